@@ -1,0 +1,1 @@
+"""Placement, host ports and quota. Pure."""

@@ -1,0 +1,71 @@
+"""The `auditor` command."""
+
+import sys
+from importlib import import_module
+from itertools import pairwise
+from typing import Annotated, NoReturn
+
+import typer
+
+from auditor import __version__
+from auditor.cli.output import emit
+from auditor.model.result import Problem, Result, Status
+
+# Each is a module here with a `command` function, whose docstring is its help, and `EXAMPLES`.
+COMMANDS = ("validate", "plan", "quota", "run", "scan", "doctor", "report", "diff", "cleanup", "verify")
+_INTERRUPTED = 130
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"auditor {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Is the limit that you declared the limit that the kernel enforces, and if not, where was it lost?
+
+    Exit status: 0 holds, 1 bad input, 2 a finding, 3 could not check, 4 something of ours is left behind.
+    """
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        add_completion=names == COMMANDS,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name in names:
+        module = import_module(f"auditor.cli.{name}")
+        examples = "\n".join(f"  {example}" for example in module.EXAMPLES)
+        app.command(name, epilog=f"\b\nExamples:\n{examples}")(module.command)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    # Building only the command asked for keeps start-up short.
+    names = (arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS
+    try:
+        status = build_app(names)(arguments, prog_name="auditor", standalone_mode=False)
+    except typer.TyperException as error:
+        message = error.format_message() if hasattr(error, "format_message") else str(error)
+        command = f"auditor {names[0]}" if len(names) == 1 else "auditor"
+        return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"{message} See `{command} --help`."))
+    except Exception as error:
+        return _fail(arguments, Status.COULD_NOT_CHECK, Problem.of_crash(error))
+    return Status.COULD_NOT_CHECK if status == _INTERRUPTED else int(status or 0)
+
+
+def _fail(arguments: list[str], status: Status, problem: Problem) -> int:
+    as_json = "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
+    return emit(Result(exit_status=status, errors=(problem,)), "json" if as_json else "table", None)
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Format = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the result.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", help="Write the result to this file.", metavar="FILE")
+]
+FailOn = Annotated[
+    Literal["error", "warning"], typer.Option("--fail-on", help="The least severity that gives status 2.")
+]
+
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILE...", help="orch, Compose or Kubernetes files, a folder, or -.")
+]
+DialectName = Annotated[
+    Literal["orch", "compose", "kubernetes"] | None,
+    typer.Option("--dialect", help="Read the files as this, whatever they look like."),
+]
+EnvFiles = Annotated[list[str] | None, typer.Option("--env-file", help="As in Compose.", metavar="FILE")]
+Profiles = Annotated[list[str] | None, typer.Option("--profile", help="As in Compose.", metavar="NAME")]
+ProjectName = Annotated[str | None, typer.Option("--project-name", help="As in Compose.", metavar="NAME")]
+
+Host = Annotated[
+    str | None, typer.Option("--host", help="The engine. By default, the docker CLI's.", metavar="URL")
+]
+Context = Annotated[str | None, typer.Option("--context", help="A Docker context.", metavar="NAME")]
+Timeout = Annotated[
+    float,
+    typer.Option("--timeout", min=0.1, max=3600, help="Deadline for each engine call.", metavar="SECONDS"),
+]

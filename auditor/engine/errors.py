@@ -1,0 +1,22 @@
+from auditor.model.result import AuditorError, Problem
+
+
+class EngineError(AuditorError):
+    def __init__(self, message: str) -> None:
+        super().__init__(Problem("engine", message))
+
+
+class UnreachableError(EngineError):
+    """No reply came, so the engine may or may not have acted."""
+
+
+class RefusedError(EngineError):
+    """The engine answered with an error."""
+
+    def __init__(self, http_status: int, message: str) -> None:
+        super().__init__(message)
+        self.http_status = http_status
+
+
+class NotFoundError(RefusedError):
+    pass

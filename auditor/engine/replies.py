@@ -1,0 +1,133 @@
+"""The parts of the engine's replies that we read. Nothing else is decoded, so no secret gets further."""
+
+from msgspec import Struct, field, structs
+
+from auditor.model.observation import State
+from auditor.model.record import HostConfig
+from auditor.model.resources import Resources, quota_nano_cpus
+from auditor.model.workload import Port
+
+
+class Reply(Struct, frozen=True, rename="pascal"):
+    pass
+
+
+class Created(Reply, frozen=True):
+    id: str
+    warnings: list[str] | None = None
+
+
+class ResourceFields(Reply, frozen=True):
+    """HostConfig's resource fields. The engine spells "not set" as null, 0 or -1."""
+
+    memory: int | None = None
+    nano_cpus: int | None = None
+    pids_limit: int | None = None
+    memory_swap: int | None = None
+    memory_reservation: int | None = None
+    cpu_quota: int | None = None
+    cpu_period: int | None = None
+    cpu_shares: int | None = None
+    cpuset_cpus: str | None = None
+    cgroup_parent: str | None = None
+    oom_kill_disable: bool | None = None
+
+    def as_given(self) -> HostConfig:
+        return dict(zip(self.__struct_encode_fields__, structs.astuple(self), strict=True))
+
+    def resources(self) -> Resources:
+        quota, period = _positive(self.cpu_quota), _positive(self.cpu_period)
+        return Resources(
+            nano_cpus=_positive(self.nano_cpus) or quota_nano_cpus(quota, period),
+            memory_bytes=_positive(self.memory),
+            pids=_positive(self.pids_limit),
+            memory_swap_bytes=self.memory_swap or None,
+            cpuset=self.cpuset_cpus or None,
+            cpu_shares=_positive(self.cpu_shares),
+            memory_reservation_bytes=_positive(self.memory_reservation),
+            cpu_quota=quota,
+            cpu_period=period,
+        )
+
+
+def _positive(value: int | None) -> int | None:
+    return value if value is not None and value > 0 else None
+
+
+class ContainerState(Reply, frozen=True):
+    status: str = ""
+    pid: int = 0
+    exit_code: int = 0
+    error: str = ""
+    started_at: str = ""
+    oom_killed: bool = field(default=False, name="OOMKilled")
+
+
+class _Config(Reply, frozen=True):
+    labels: dict[str, str] | None = None
+
+
+class _Binding(Reply, frozen=True):
+    host_port: str = ""
+
+
+class _NetworkSettings(Reply, frozen=True):
+    ports: dict[str, list[_Binding] | None] | None = None
+
+
+class Mount(Reply, frozen=True):
+    type: str = ""
+    name: str = ""
+
+
+class Inspection(Reply, frozen=True):
+    id: str
+    name: str
+    state: ContainerState
+    host_config: ResourceFields
+    config: _Config = _Config()
+    network_settings: _NetworkSettings | None = None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.config.labels or {}
+
+    @property
+    def phase(self) -> State:
+        status = self.state.status
+        if status in ("running", "paused") and self.state.pid:
+            return "paused" if status == "paused" else "running"
+        if status in ("running", "restarting") or (status == "created" and not self.state.error):
+            return "unsettled"
+        return "vanished" if status == "removing" else "not-running"
+
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        """The published ports, each once although the engine lists IPv4 and IPv6 apart."""
+        published = (self.network_settings and self.network_settings.ports) or {}
+        found = {
+            Port(key.partition("/")[2], int(key.partition("/")[0]), int(binding.host_port)): None
+            for key, bindings in published.items()
+            for binding in bindings or ()
+            if binding.host_port
+        }
+        return tuple(found)
+
+
+class ListedContainer(Reply, frozen=True):
+    id: str
+    names: list[str] | None = None
+    labels: dict[str, str] | None = None
+    state: str = ""
+    mounts: list[Mount] | None = None
+
+    @property
+    def name(self) -> str:
+        # A legacy link adds names of the form /other/alias.
+        return min(self.names or [""], key=lambda name: name.count("/")).lstrip("/")
+
+
+class Image(Reply, frozen=True):
+    id: str
+    repo_tags: list[str] | None = None
+    labels: dict[str, str] | None = None

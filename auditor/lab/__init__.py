@@ -1,0 +1,1 @@
+"""Everything that a run owns: the guard, the journal and the clean-up."""

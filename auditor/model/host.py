@@ -1,0 +1,57 @@
+"""An engine and the machine under it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from auditor.model.resources import Resource
+
+
+class TlsFiles(Struct, frozen=True):
+    ca: str | None = None
+    certificate: str | None = None
+    key: str | None = None
+    verify: bool = True
+
+
+class Endpoint(Struct, frozen=True, omit_defaults=True):
+    """How to reach an engine again. It holds no secret."""
+
+    url: str
+    tls: TlsFiles | None = None
+    context: str | None = None
+
+    @property
+    def is_remote(self) -> bool:
+        # A loopback TCP port may well be a tunnel.
+        return not self.url.startswith("unix://")
+
+
+class Host(Struct, frozen=True, kw_only=True):
+    """What an engine says of itself. Only `endpoint` and `error` are set where it did not answer."""
+
+    endpoint: Endpoint
+    error: str | None = None
+    # Tells this engine from any other, across restarts.
+    identity: str | None = None
+    # A throwaway engine that the run started.
+    private: bool = False
+    name: str = ""
+    product: Literal["docker", "podman"] = "docker"
+    version: str = ""
+    api_version: str = ""
+    operating_system: str = ""
+    kernel_version: str = ""
+    architecture: str = ""
+    cpus: int = 0
+    memory_bytes: int = 0
+    cgroup_version: int | None = None
+    cgroup_driver: str = ""
+    rootless: bool = False
+    # The resources that the engine itself says it cannot limit.
+    cannot_limit: tuple[Resource, ...] = ()
+    warnings: tuple[str, ...] = ()
+    swarm_node_id: str | None = None
+    swarm_manager: bool = False
+    # Known only to a manager.
+    swarm_nodes: int = 0

@@ -1,0 +1,75 @@
+"""What was seen of one container, and the verdicts that follow from it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from auditor.model.resources import Amount, Resource, Resources
+
+Verdict = Literal[
+    "enforced",
+    "missing",
+    "different",
+    "not-running",
+    "configured",
+    "unchecked",
+    "soft",
+    "undeclared",
+    "unlimited",
+]
+
+State = Literal[
+    "running",
+    "paused",
+    # Restarting, or still starting: it has no cgroup to read yet.
+    "unsettled",
+    # Rejected, pending, exited or absent.
+    "not-running",
+    "vanished",
+    # This host cannot try it, or the engine failed before it was seen.
+    "untried",
+]
+
+
+class KernelReading(Struct, frozen=True, omit_defaults=True):
+    """A container's cgroup files and its ancestors', as they were read."""
+
+    # The text of /proc/PID/cgroup.
+    proc_cgroup: str
+    # Absolute path to contents. A file that does not exist has no key.
+    files: dict[str, str]
+
+
+class Probe(Struct, frozen=True):
+    result: Literal["held", "exceeded", "inconclusive"]
+    reason: str
+    # In the resource's own unit: the limit that was put to the test, and the most that the load got.
+    limit: int | None = None
+    measured: int | None = None
+    counters: dict[str, int] = {}
+
+
+class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that the judge may know of a container. It does not say which path made it."""
+
+    # Unset where no file declares the container: its HostConfig then stands as the declaration.
+    declared: Resources | None
+    # What each hop before the kernel said, in order. `engine` is last, and absent if it was not read.
+    hops: dict[str, Resources] = {}
+    state: State
+    # Why it is not running, in the engine's or the scheduler's words.
+    reason: str | None = None
+    create_warnings: tuple[str, ...] = ()
+    kernel: KernelReading | None = None
+    # Why `kernel` is unset for a running container.
+    kernel_unread: str | None = None
+    probes: dict[Resource, Probe] = {}
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    resource: Resource
+    verdict: Verdict
+    lost_at: str | None = None
+    # In hop order, from `declared` to `kernel`. A hop that was not read has no key.
+    values: dict[str, Amount]
+    probe: Probe | None = None

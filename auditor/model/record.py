@@ -1,0 +1,127 @@
+"""The evidence that a run or a scan leaves."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from auditor.model.host import Host
+from auditor.model.observation import Check, Observation, Verdict
+from auditor.model.placement import Placement
+from auditor.model.resources import Requests, Resource
+from auditor.model.result import Result
+from auditor.model.workload import Dialect, Input, Origin
+
+FORMAT = 1
+
+HostConfig = dict[str, int | str | bool | None]
+
+
+class Replica(Struct, frozen=True, kw_only=True):
+    """One container, or the place where one should be."""
+
+    workload: str
+    # The container's name within a Kubernetes pod.
+    container: str | None = None
+    # `scan` in a scan.
+    path: str
+    # Counted from 1.
+    replica: int
+    dialect: Dialect | None = None
+    origin: Origin | None = None
+    requests: Requests = Requests()
+    placement: Placement
+    # An index into the record's `engines`.
+    engine: int = 0
+    container_id: str | None = None
+    container_name: str | None = None
+    # The resource fields of the engine's HostConfig, as it gave them.
+    host_config: HostConfig = {}
+    checks: tuple[Check, ...] = ()
+    observation: Observation
+
+
+class Deployer(Struct, frozen=True):
+    """What one path put to the test."""
+
+    path: str
+    name: str
+    # A model of a pipeline around a real engine, and not that pipeline itself.
+    model: bool = False
+
+
+class StandInImage(Struct, frozen=True):
+    reference: str
+    id: str
+    source: Literal["named", "cached", "imported", "pulled"]
+
+
+class Policy(Struct, frozen=True):
+    """The options that turn verdicts into an exit status."""
+
+    require: tuple[Resource, ...] = ()
+    # Path to verdict.
+    expect: dict[str, Verdict] = {}
+    allow_unverified: bool = False
+    fail_on_warning: bool = False
+    prove: bool = False
+
+
+ObjectKind = Literal[
+    "container", "service", "network", "volume", "image", "folder", "process", "deployment", "engine"
+]
+
+
+class OwnedObject(Struct, frozen=True):
+    kind: ObjectKind
+    id: str
+    # Unset where the engine could not be asked.
+    absent: bool | None
+    name: str | None = None
+    # An index into the record's `engines`, for an object that lives in one.
+    engine: int | None = None
+    # Why it is still there, or could not be asked about.
+    detail: str | None = None
+
+
+class Cleanup(Struct, frozen=True):
+    verified: bool = False
+    objects: tuple[OwnedObject, ...] = ()
+
+
+class Record(Result, frozen=True, kw_only=True):
+    format: int
+    kind: Literal["run", "scan"]
+    run_id: str
+    status: Literal["complete", "interrupted", "failed"]
+    tool_version: str
+    command: tuple[str, ...]
+    started_at: str
+    finished_at: str | None = None
+    policy: Policy = Policy()
+    inputs: tuple[Input, ...] = ()
+    engines: tuple[Host, ...] = ()
+    deployers: tuple[Deployer, ...] = ()
+    image: StandInImage | None = None
+    replicas: tuple[Replica, ...] = ()
+    cleanup: Cleanup = Cleanup()
+
+
+class CleanupResult(Result, frozen=True, kw_only=True):
+    """The answer of `verify` and of `cleanup`."""
+
+    verified: bool
+    objects: tuple[OwnedObject, ...] = ()
+    dry_run: bool = False
+
+
+class PlannedObject(Struct, frozen=True):
+    kind: ObjectKind
+    description: str
+    path: str | None = None
+
+
+class DryRun(Result, frozen=True, kw_only=True):
+    """What a run would make."""
+
+    engine: str
+    would_make: tuple[PlannedObject, ...]

@@ -1,0 +1,97 @@
+"""What every command's result has: errors, findings and an exit status."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Status(IntEnum):
+    HOLDS = 0
+    BAD_INPUT = 1
+    FINDING = 2
+    COULD_NOT_CHECK = 3
+    LEFT_BEHIND = 4
+
+
+_PRECEDENCE = (Status.LEFT_BEHIND, Status.BAD_INPUT, Status.FINDING, Status.COULD_NOT_CHECK)
+
+# `unchecked` marks what could not be checked, which is never a pass. `info` changes no status.
+Severity = Literal["error", "unchecked", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "unchecked", "warning", "info")
+
+
+class Problem(Struct, frozen=True):
+    """Why a command could not do its job."""
+
+    category: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+    field: str | None = None
+
+    @classmethod
+    def of_crash(cls, error: BaseException) -> "Problem":
+        """Names the place and not the error's text, which might quote a secret."""
+        trace = error.__traceback__
+        while trace is not None and trace.tb_next is not None:
+            trace = trace.tb_next
+        place = f"{trace.tb_frame.f_globals['__name__']}, line {trace.tb_lineno}" if trace else "auditor"
+        return cls(
+            "internal", f"{type(error).__name__} in {place}. This is a bug in auditor: please report it."
+        )
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    code: str
+    severity: Severity
+    message: str
+    fix: str
+    file: str | None = None
+    line: int | None = None
+    workload: str | None = None
+    path: str | None = None
+    resource: str | None = None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The base of every command's JSON object."""
+
+    exit_status: Status = Status.HOLDS
+    errors: tuple[Problem, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class AuditorError(Exception):
+    """A failure that the user can act on. Its messages say how."""
+
+    status = Status.COULD_NOT_CHECK
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("; ".join(problem.message for problem in problems))
+        self.problems = problems
+
+
+class InputError(AuditorError):
+    status = Status.BAD_INPUT
+
+
+class UsageError(InputError):
+    def __init__(self, message: str) -> None:
+        super().__init__(Problem("usage", message))
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    present = set(statuses)
+    return next((status for status in _PRECEDENCE if status in present), Status.HOLDS)
+
+
+def status_of(findings: Iterable[Finding], *, fail_on_warning: bool = False) -> Status:
+    by_severity = {
+        "error": Status.FINDING,
+        "unchecked": Status.COULD_NOT_CHECK,
+        "warning": Status.FINDING if fail_on_warning else Status.HOLDS,
+        "info": Status.HOLDS,
+    }
+    return worst(by_severity[finding.severity] for finding in findings)

@@ -1,0 +1,112 @@
+"""A declaration, as its deployer will read it, whatever the dialect."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from auditor.model.resources import Limits, Requests, Resources
+from auditor.model.result import Finding
+
+Dialect = Literal["orch", "compose", "kubernetes"]
+
+
+class Origin(Struct, frozen=True):
+    file: str
+    line: int | None = None
+
+
+class Port(Struct, frozen=True, omit_defaults=True):
+    protocol: str
+    container: int
+    # The host port. 0 asks for any free one.
+    public: int
+    # The end of a range of host ports, any one of which will do.
+    public_last: int | None = None
+    # Unset where the port is bound on every address.
+    host_ip: str | None = None
+    # Swarm's routing mesh: one port for the whole cluster, which the replicas share.
+    ingress: bool = False
+
+
+class Constraint(Struct, frozen=True):
+    """A rule about one attribute of a node.
+
+    `key` is a node label, or one of Swarm's built-in attributes under its own name (`node.role`,
+    `node.hostname`, `node.id`, `node.platform.os`, `node.platform.arch`, `engine.labels.NAME`).
+    """
+
+    key: str
+    operator: Literal["in", "not-in", "exists", "absent", "greater", "less"]
+    values: tuple[str, ...] = ()
+
+
+class Toleration(Struct, frozen=True):
+    """An unset part matches any taint's."""
+
+    key: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+
+class PlacementRules(Struct, frozen=True):
+    constraints: tuple[Constraint, ...] = ()
+    # Kubernetes' required node affinity: all the constraints of any one term must hold.
+    any_of: tuple[tuple[Constraint, ...], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    node_name: str | None = None
+    max_per_node: int | None = None
+    # A global service or a DaemonSet: one replica on each node that qualifies.
+    every_node: bool = False
+    # Rules that the file has and that no plan takes into account, by their field names.
+    not_modelled: tuple[str, ...] = ()
+
+
+class Container(Struct, frozen=True):
+    resources: Resources
+    # Set only within a Kubernetes pod.
+    name: str | None = None
+    # Settings that a stand-in leaves out, such as `cgroup_parent`, by their field names.
+    not_tried: tuple[str, ...] = ()
+
+
+class ComposeProject(Struct, frozen=True):
+    """How Compose was asked to read a project, so that a path can ask its own resolver the same way."""
+
+    name: str
+    directory: str
+    # Empty where Compose finds the files, and the override file, by itself.
+    files: tuple[str, ...] = ()
+    env_files: tuple[str, ...] = ()
+    profiles: tuple[str, ...] = ()
+    # The file itself, where it came from standard input.
+    piped: bytes | None = None
+
+
+class Workload(Struct, frozen=True, kw_only=True):
+    name: str
+    dialect: Dialect
+    origin: Origin
+    # 1 for a workload that runs on every node.
+    replicas: int
+    # For one replica, after defaults. For a pod, these are its effective amounts.
+    requests: Requests
+    limits: Limits
+    containers: tuple[Container, ...]
+    ports: tuple[Port, ...] = ()
+    placement: PlacementRules = PlacementRules()
+    # The ID of a stored orch service, which its containers carry as a label.
+    service_id: str | None = None
+    project: ComposeProject | None = None
+
+
+class Input(Struct, frozen=True):
+    file: str
+    sha256: str
+
+
+class Declarations(Struct, frozen=True):
+    """What a set of files declares. No two workloads share a name."""
+
+    workloads: tuple[Workload, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    inputs: tuple[Input, ...] = ()

@@ -1,0 +1,39 @@
+"""Result to text, with one module for each format."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from auditor.model.result import Result
+from auditor.reports.view import View
+
+
+class Screen(NamedTuple):
+    width: int = 100
+    colour: bool = False
+
+
+# Each is a module here, with `render(result, screen) -> str`. Only the one asked for is imported.
+FORMATS = ("table", "json")
+
+# The name of a result's class, to the module in `views` that has its `view(result) -> View`.
+_VIEWS = {
+    "Result": "failure",
+    "Validation": "validation",
+    "Plan": "plan",
+    "QuotaReview": "quota",
+    "Record": "record",
+    "DryRun": "dry_run",
+    "CleanupResult": "cleanup",
+    "Diagnosis": "doctor",
+    "Drift": "drift",
+}
+
+
+def render(result: Result, format_name: str, screen: Screen) -> str:
+    text: str = import_module(f"auditor.reports.{format_name}").render(result, screen)
+    return text
+
+
+def view_of(result: Result) -> View:
+    view: View = import_module(f"auditor.reports.views.{_VIEWS[type(result).__name__]}").view(result)
+    return view

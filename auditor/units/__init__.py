@@ -1,0 +1,1 @@
+"""Exact quantities, with one grammar for each dialect."""

@@ -1,0 +1,1 @@
+"""Development tools that are not installed: test hosts, fault injection and benchmarks."""
