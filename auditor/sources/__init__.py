@@ -1,0 +1,1 @@
+"""Files to workloads, with one reader for each dialect."""

@@ -1,0 +1,144 @@
+"""YAML and JSON files as documents. Every reader of files starts here."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+
+from auditor.model.result import InputError, Problem
+from auditor.sources.files import SourceFile, read_files
+from auditor.sources.json_lines import JsonLines
+from auditor.sources.problems import FieldPath, field_name, unknown_field_message
+from auditor.sources.yaml_tree import MAX_NESTING, Node, too_deep, trees
+
+__all__ = ["Document", "Node", "SourceFile", "convert", "documents", "read_files"]
+
+T = TypeVar("T")
+
+_STARTS_AS_JSON = re.compile(rb"\s*[{\[]")
+
+
+class Document:
+    """One YAML document, or a JSON file's value.
+
+    `data` holds plain dicts, lists and scalars. Keys are always text. An unquoted YAML scalar is typed by
+    `yaml_tree.resolve`, so `yes` and `on` stay text. Of repeated JSON keys the last counts, as in Go.
+    """
+
+    def __init__(self, source: SourceFile, data: Any, node: Node | None = None) -> None:
+        self.source = source
+        self.file = source.name
+        self.data = data
+        self.is_json = node is None
+        self._node = node
+
+    @property
+    def node(self) -> Node:
+        """The YAML tree, with each scalar's source text. For JSON it costs a second, slower parse."""
+        if self._node is None:
+            self._node = trees(self.source.data, self.file)[0]
+        return self._node
+
+    def line(self, *path: str | int) -> int:
+        """The line of the value at `path`, or of as much of the path as exists."""
+        if self.is_json:
+            return self.json_lines.line(path)
+        node = self.node
+        for step in path:
+            if (child := node.get(step)) is None:
+                break
+            node = child
+        return node.line
+
+    def problem(self, category: str, message: str, *path: str | int) -> Problem:
+        return Problem(category, message, self.file, self.line(*path), field_name(path) or None)
+
+    @cached_property
+    def json_lines(self) -> JsonLines:
+        return JsonLines(self.source.data.decode(json.detect_encoding(self.source.data)))
+
+
+def documents(source: SourceFile) -> list[Document]:
+    """Empty documents are left out, so an empty file gives none."""
+    try:
+        encoding = json.detect_encoding(source.data)
+        utf8 = source.data if encoding == "utf-8" else source.data.decode(encoding).encode()
+        if _STARTS_AS_JSON.match(utf8):
+            return [Document(source, _json_value(utf8, source.name))]
+    except UnicodeError as error:
+        raise InputError(Problem("syntax", "Not UTF-8 text. Save the file as UTF-8.", source.name)) from error
+    except msgspec.DecodeError as error:
+        # Under any other name it may be YAML in flow style.
+        if source.name.endswith(".json"):
+            raise InputError(_json_problem(error, utf8, source.name)) from error
+    return [Document(source, root.data(), root) for root in trees(source.data, source.name)]
+
+
+def _json_value(utf8: bytes, file: str) -> Any:
+    try:
+        value = msgspec.json.decode(utf8)
+    except RecursionError:
+        raise too_deep(file) from None
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise too_deep(file)
+    return value
+
+
+def _json_problem(error: msgspec.DecodeError, utf8: bytes, file: str) -> Problem:
+    reason, _, offset = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+    line = utf8.count(b"\n", 0, int(offset.rstrip(")")) if offset else len(utf8.rstrip())) + 1
+    return Problem("syntax", f"Not valid JSON: {reason}.", file, line)
+
+
+def convert(document: Document, shape: type[T]) -> T:
+    """The document as `shape`, for small files. Give its Structs `forbid_unknown_fields=True`."""
+    if document.is_json and (repeated := next(document.json_lines.repeated_keys(), None)):
+        key, line = repeated
+        raise InputError(Problem("duplicate-key", f"The key {key!r} is repeated.", document.file, line, key))
+    try:
+        return msgspec.convert(document.data, shape)
+    except msgspec.ValidationError as error:
+        raise InputError(_shape_problem(document, shape, str(error))) from error
+
+
+def _shape_problem(document: Document, shape: type, error: str) -> Problem:
+    reason, _, place = error.partition(" - at `")
+    # msgspec writes `[...]` for a mapping's entry, so the path ends there.
+    steps = re.findall(r"\.([^.\[`]+)|\[(\d+)\]", place.partition("[...]")[0])
+    path: FieldPath = tuple(name or int(index) for name, index in steps)
+    if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", reason, re.DOTALL):
+        field = (*path, named[2])
+        if named[1] == "missing required":
+            return document.problem("required", f"{field_name(field)} is required.", *field)
+        return document.problem(
+            "unknown-field", unknown_field_message(field, _fields_at(shape, path)), *field
+        )
+    category = "type" if ", got " in reason else "range" if re.search("[<>]=? ", reason) else "value"
+    return document.problem(category, f"{field_name(path) or 'The document'}: {reason}.", *path)
+
+
+def _fields_at(shape: type, path: FieldPath) -> list[str]:
+    from msgspec import inspect
+
+    def members(info: inspect.Type) -> dict[str | None, inspect.Type]:
+        """A Struct's fields by name, and a collection's item under None."""
+        if isinstance(info, inspect.UnionType):
+            return {name: member for option in info.types for name, member in members(option).items()}
+        if isinstance(info, inspect.StructType):
+            return {field.encode_name: field.type for field in info.fields}
+        return {None: info.item_type} if isinstance(info, inspect.CollectionType) else {}
+
+    info = inspect.type_info(shape)
+    for step in path:
+        info = members(info).get(step if isinstance(step, str) else None, inspect.AnyType())
+    return [name for name in members(info) if name]

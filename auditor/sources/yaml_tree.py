@@ -1,0 +1,215 @@
+"""YAML as the deployers' Go library reads it, with lines and source text kept.
+
+The tree is built from libyaml's events without recursion, so that the limits hold before anything walks it.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from msgspec import Struct, structs
+
+from auditor.model.result import InputError, Problem
+
+MAX_NESTING = 100
+MAX_ALIASED_VALUES = 1_000_000
+
+Scalar = None | bool | int | float | str
+
+_WORDS: dict[str, Scalar] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(
+    r"[-+]?(0[xX][0-9a-fA-F]{1,64}|0[oO][0-7]{1,64}|0[bB][01]{1,64}|(0[0-7]{0,64})|[1-9][0-9]{0,64})"
+)
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_STANDARD_TAG = "tag:yaml.org,2002:"
+
+
+class Node(Struct, gc=False):
+    # A scalar's source text, a sequence's items, or a mapping's entries with `<<` merged in.
+    value: "str | list[Node] | dict[str, Node]"
+    # For a mapping's entry, the line of its key.
+    line: int
+    # An unquoted scalar, whose text decides its type.
+    plain: bool = False
+    tag: str | None = None
+    # Entries that `<<` offered and that lost to another of the same key.
+    shadowed: "dict[str, Node] | None" = None
+
+    def get(self, *path: str | int) -> "Node | None":
+        node = self
+        for step in path:
+            if isinstance(node.value, dict) and isinstance(step, str) and step in node.value:  # noqa: SIM114
+                node = node.value[step]
+            elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+            else:
+                return None
+        return node
+
+    def data(self) -> Any:
+        value = self.value
+        if isinstance(value, str):
+            return resolve(value) if self.plain else value
+        if isinstance(value, dict):
+            return {key: node.data() for key, node in value.items()}
+        return [node.data() for node in value]
+
+
+def resolve(text: str) -> Scalar:
+    """Unlike PyYAML: `1e3` is a number, and `yes`, `1:30` and dates stay text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] in "0123456789+-.":
+        digits = text.replace("_", "")
+        if integer := _INTEGER.fullmatch(digits):
+            return int(digits, 8 if integer[2] else 0)
+        if _FLOAT.fullmatch(digits):
+            return float(digits)
+    return text
+
+
+def too_deep(file: str, line: int | None = None) -> InputError:
+    return InputError(
+        Problem("limit", f"Values are nested over the limit of {MAX_NESTING} levels.", file, line)
+    )
+
+
+def trees(data: bytes, file: str) -> list[Node]:
+    """The root of each document that is not empty."""
+    builder = _Builder(file)
+    try:
+        roots = list(builder.roots(yaml.CBaseLoader(data)))
+    except yaml.MarkedYAMLError as error:
+        raise InputError(*builder.problems, _syntax_problem(error, data, file)) from error
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        message = f"Not UTF-8 text: {error.reason}. Save the file as UTF-8."
+        raise InputError(Problem("syntax", message, file, line)) from error
+    if builder.problems:
+        raise InputError(*builder.problems)
+    return [root for root in roots if not (root.plain and root.data() is None)]
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Problem:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    message = f"Not valid YAML: {error.problem}"
+    if error.context and error.context_mark and error.context_mark.line + 1 != line:
+        message += f", {error.context} that starts on line {error.context_mark.line + 1}"
+    text = b"".join(data.split(b"\n", line)[line - 1 : line])
+    hint = " Indent with spaces, not tabs." if text.lstrip(b" ").startswith(b"\t") else ""
+    return Problem("syntax", f"{message}.{hint}", file, line)
+
+
+class _Open(Struct):
+    """A mapping or sequence whose end has not come yet."""
+
+    node: Node
+    anchor: str | None
+    values_before: int
+    height: int = 1
+    key: Node | None = None
+    merge: Node | None = None
+
+
+class _Builder:
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.problems: list[Problem] = []
+        # Each anchor's node, with its size and height once aliases are expanded.
+        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        self._aliased = 0
+
+    def roots(self, parser: Any) -> Iterator[Node]:
+        stack: list[_Open] = []
+        texts: dict[str, str] = {}
+        values = 0
+        for event in iter(parser.get_event, None):
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                text, tag, anchor = event.value, event.tag, event.anchor
+                plain = not event.style
+                if tag is not None and tag.startswith(_STANDARD_TAG):
+                    plain = not tag.endswith(":str")
+                node = Node(texts.setdefault(text, text), event.start_mark.line + 1, plain, tag)
+                size, height = 1, 0
+                values += 1
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                node = Node({} if kind is yaml.MappingStartEvent else [], event.start_mark.line + 1)
+                node.tag = event.tag
+                if len(stack) == MAX_NESTING:
+                    raise too_deep(self.file, node.line)
+                stack.append(_Open(node, event.anchor, values))
+                values += 1
+                continue
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                done = stack.pop()
+                node, anchor, size, height = done.node, done.anchor, values - done.values_before, done.height
+                if done.merge is not None:
+                    self._merge(node, done.merge)
+            elif kind is yaml.AliasEvent:
+                node, size, height = self._alias(event.anchor, event.start_mark.line + 1, len(stack))
+                anchor = None
+                values += size
+            else:
+                continue
+            if anchor is not None:
+                self._anchors[anchor] = (node, size, height)
+            if stack:
+                self._add(stack[-1], node, height)
+            else:
+                yield node
+
+    def _alias(self, anchor: str, line: int, depth: int) -> tuple[Node, int, int]:
+        if anchor not in self._anchors:
+            # The name stays out: an unquoted password that starts with `*` ends up here.
+            raise self._error(
+                "syntax", "An alias names no finished anchor. Quote text that starts with *.", line
+            )
+        node, size, height = self._anchors[anchor]
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise self._error(
+                "limit", f"Aliases expand past the limit of {MAX_ALIASED_VALUES:,} values.", line
+            )
+        if depth + height > MAX_NESTING:
+            raise too_deep(self.file, line)
+        return structs.replace(node, line=line), size, height
+
+    def _add(self, parent: _Open, node: Node, height: int) -> None:
+        if height >= parent.height:
+            parent.height = height + 1
+        entries, key = parent.node.value, parent.key
+        if isinstance(entries, list):
+            entries.append(node)
+        elif key is None:
+            parent.key = node
+        elif isinstance(entries, dict) and isinstance(key.value, str):
+            parent.key = None
+            node.line = key.line
+            if key.value == "<<" and key.plain:
+                earlier, parent.merge = parent.merge or node, node
+            else:
+                earlier = entries.setdefault(key.value, node)
+            if earlier is not node:
+                message = f"The key {key.value!r} is already on line {earlier.line}."
+                self.problems.append(Problem("duplicate-key", message, self.file, key.line, key.value))
+        else:
+            message = "A key must be text. If this is a template, render it first."
+            raise self._error("syntax", message, key.line)
+
+    def _merge(self, node: Node, merge: Node) -> None:
+        node.shadowed = {}
+        for offered in merge.value if isinstance(merge.value, list) else [merge]:
+            if not isinstance(offered.value, dict) or not isinstance(node.value, dict):
+                raise self._error("syntax", "The merge key << takes a mapping or a list of them.", merge.line)
+            for key, entry in offered.value.items():
+                if node.value.setdefault(key, entry) is not entry:
+                    node.shadowed.setdefault(key, entry)
+
+    def _error(self, category: str, message: str, line: int) -> InputError:
+        return InputError(*self.problems, Problem(category, message, self.file, line))
