@@ -5,7 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-Format = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the result.")]
+_FORMAT = typer.Option("--format", help="How to print the result.")
+Format = Annotated[Literal["table", "json"], _FORMAT]
+ReviewFormat = Annotated[Literal["table", "json", "markdown", "html", "csv", "junit"], _FORMAT]
+RecordFormat = Annotated[Literal["table", "json", "markdown", "html", "csv", "junit", "prometheus"], _FORMAT]
 Output = Annotated[
     Path | None, typer.Option("--output", help="Write the result to this file.", metavar="FILE")
 ]

@@ -10,10 +10,9 @@ from auditor.reports.view import View
 class Screen(NamedTuple):
     width: int = 100
     colour: bool = False
+    # Standard error is in the same view, and has shown the errors already.
+    errors_shown: bool = False
 
-
-# Each is a module here, with `render(result, screen) -> str`. Only the one asked for is imported.
-FORMATS = ("table", "json")
 
 # The name of a result's class, to the module in `views` that has its `view(result) -> View`.
 _VIEWS = {
@@ -22,6 +21,7 @@ _VIEWS = {
     "Plan": "plan",
     "QuotaReview": "quota",
     "Record": "record",
+    "Review": "record",
     "DryRun": "dry_run",
     "CleanupResult": "cleanup",
     "Diagnosis": "doctor",
@@ -30,6 +30,7 @@ _VIEWS = {
 
 
 def render(result: Result, format_name: str, screen: Screen) -> str:
+    """A format is a module here with `render(result, screen)`. Only the one asked for is imported."""
     text: str = import_module(f"auditor.reports.{format_name}").render(result, screen)
     return text
 

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from auditor.model.result import Status
+
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
 
 
@@ -13,12 +15,22 @@ class Cell(Struct, frozen=True):
     tone: Tone = "plain"
     # A share of a whole, drawn as a bar beside the text. Above 1 it is overcommitted.
     bar: float | None = None
+    # Lesser detail, shown under the text.
+    note: str = ""
+
+
+class Section(Struct, frozen=True):
+    """Rows under one heading. `None` leaves the room to the cell above."""
+
+    heading: Cell
+    rows: tuple[tuple[Cell | None, ...], ...]
 
 
 class Table(Struct, frozen=True):
     title: str
     columns: tuple[str, ...]
     rows: tuple[tuple[Cell | str, ...], ...]
+    sections: tuple[Section, ...] = ()
 
 
 class View(Struct, frozen=True):
@@ -27,3 +39,11 @@ class View(Struct, frozen=True):
     headline: str
     tables: tuple[Table, ...] = ()
     notes: tuple[str, ...] = ()
+    # Set where the evidence may call for a worse status than the result states.
+    status: Status | None = None
+    # Stands for "OK" where only an option makes the status 0.
+    caveat: str | None = None
+
+
+def as_cell(cell: Cell | str) -> Cell:
+    return Cell(cell) if isinstance(cell, str) else cell
