@@ -1,0 +1,154 @@
+"""What a pod amounts to: its defaults, its effective requests and limits, and its host ports."""
+
+from msgspec.structs import replace
+
+from auditor.model.kubernetes import Amounts, PodContainer, PodSpec, PodStatus, Requirements, Side
+from auditor.model.resources import Requests
+from auditor.model.workload import Port
+from auditor.units.kubernetes import Quantity
+
+_NANO_PER_MILLI = 1_000_000
+
+
+def is_hugepages(resource: str) -> bool:
+    return resource.startswith("hugepages-")
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
+def nano_cpus(amounts: Amounts) -> int | None:
+    """Zero sets nothing, to the scheduler and to the kubelet alike."""
+    return amounts.get("cpu", Quantity()).milli * _NANO_PER_MILLI or None
+
+
+def memory_bytes(amounts: Amounts) -> int | None:
+    return amounts.get("memory", Quantity()).units or None
+
+
+def added(first: Amounts, second: Amounts) -> Amounts:
+    total = first.copy()
+    for resource, amount in second.items():
+        total[resource] = total[resource] + amount if resource in total else amount
+    return total
+
+
+def _larger(first: Amounts, second: Amounts) -> Amounts:
+    if first == second:
+        return first
+    return first | {
+        name: amount for name, amount in second.items() if name not in first or first[name] < amount
+    }
+
+
+def with_container_defaults(spec: PodSpec, defaults: Requirements) -> PodSpec:
+    """A container's own limit is its default request, ahead of any in `defaults`."""
+
+    def filled(container: PodContainer) -> PodContainer:
+        own = container.resources
+        resources = Requirements(defaults.requests | own.limits | own.requests, defaults.limits | own.limits)
+        return replace(container, resources=resources)
+
+    return replace(
+        spec,
+        containers=tuple(map(filled, spec.containers)),
+        init_containers=tuple(map(filled, spec.init_containers)),
+    )
+
+
+def with_defaults(spec: PodSpec) -> PodSpec:
+    """The spec as the API server stores it, in a namespace with no LimitRange."""
+    spec = with_container_defaults(spec, Requirements())
+    own = spec.resources
+    if not (own.requests or own.limits):
+        return spec
+    pages = {
+        name: amount
+        for name, amount in container_total(spec, "limits").items()
+        if is_hugepages(name) and name not in own.requests
+    }
+    limits = pages | own.limits
+    if not limits:
+        return spec
+    summed = {
+        name: amount
+        for name, amount in container_total(spec, "requests").items()
+        if name in ("cpu", "memory")
+    }
+    return replace(spec, resources=Requirements(limits | summed | own.requests, limits))
+
+
+def container_total(spec: PodSpec, side: Side, held: dict[str, Amounts] | None = None) -> Amounts:
+    """The most that the containers need at any one time. `held` replaces some containers' amounts, by name."""
+    held = held or {}
+    running: Amounts = {}
+    for container in spec.containers:
+        running = added(running, held.get(container.name, container.resources.side(side)))
+    sidecars: Amounts = {}
+    peak: Amounts = {}
+    for container in spec.init_containers:
+        if container.restart_policy == "Always":
+            own = held.get(container.name, container.resources.side(side))
+            running, sidecars = added(running, own), added(sidecars, own)
+            peak = _larger(peak, sidecars)
+        else:
+            peak = _larger(peak, added(container.resources.side(side), sidecars))
+    return _larger(running, peak) if peak else running
+
+
+def _held_in_resize(spec: PodSpec, side: Side, status: PodStatus) -> dict[str, Amounts]:
+    """While a resize is under way a container holds the larger of its old and new amounts."""
+    infeasible = any(c.reason == "Infeasible" and c.type == "PodResizePending" for c in status.conditions)
+    wanted = {container.name: container.resources.side(side) for container in spec.all_containers}
+    held = {}
+    for container in status.container_statuses + status.init_container_statuses:
+        if container.resources is not None:
+            amounts = container.resources.side(side)
+            if not infeasible:
+                amounts = _larger(wanted.get(container.name, {}), amounts)
+            held[container.name] = (
+                _larger(amounts, container.allocated_resources) if side == "requests" else amounts
+            )
+    return held
+
+
+def effective(spec: PodSpec, side: Side, status: PodStatus | None = None) -> Amounts:
+    """The pod's requests or limits as a quota counts them. `spec` must have its defaults."""
+    held = _held_in_resize(spec, side, status) if status else None
+    total = container_total(spec, side, held) | spec.resources.side(side)
+    if not spec.overhead:
+        return total
+    # Overhead raises a limit, and never creates one.
+    overhead = {name: extra for name, extra in spec.overhead.items() if side == "requests" or total.get(name)}
+    return added(total, overhead)
+
+
+def booked(spec: PodSpec, status: PodStatus | None = None) -> Requests:
+    """What the scheduler books for the pod. `spec` must have its defaults."""
+    requests = effective(spec, "requests", status)
+    return Requests(nano_cpus(requests), memory_bytes(requests))
+
+
+def caps(spec: PodSpec) -> Amounts:
+    """The limits that bound the whole running pod: one container without a limit leaves it unbounded."""
+    return {
+        name: amount
+        for name, amount in effective(spec, "limits").items()
+        if spec.resources.limits.get(name)
+        or all(c.resources.limits.get(name) for c in spec.lasting_containers)
+    }
+
+
+def host_ports(spec: PodSpec) -> tuple[Port, ...]:
+    return tuple(
+        Port(
+            (port.protocol or "TCP").lower(),
+            port.container_port,
+            port.host_port or port.container_port,
+            host_ip=None if port.host_ip in ("", "0.0.0.0") else port.host_ip,
+        )
+        for container in spec.lasting_containers
+        for port in container.ports
+        if port.host_port or spec.host_network
+    )
