@@ -1,0 +1,118 @@
+"""A placement's reasons and findings in words, folded so that they do not grow with the plan."""
+
+from collections.abc import Iterator, Sequence
+
+from auditor.capacity.strategies import Outcome
+from auditor.model.placement import Assignment, Refusal
+from auditor.model.result import Finding, Severity
+from auditor.model.workload import Workload
+
+_MOST_NAMED = 8
+
+_REQUESTS = {
+    "orch": "`resources`",
+    "compose": "`deploy.resources.reservations`",
+    "kubernetes": "`resources.requests`",
+}
+_RULES = {
+    "orch": "`placement.labels`",
+    "compose": "`deploy.placement`",
+    "kubernetes": "`nodeSelector`, `affinity` and `tolerations`",
+}
+_ANY_PORT = {
+    "orch": "set `public: 0` for a dynamic port",
+    "compose": "leave out the published port",
+    "kubernetes": "replace `hostPort` with a Service",
+}
+
+
+def some_of(names: Sequence[object], separator: str = ", ") -> str:
+    shown = separator.join(map(str, names[:_MOST_NAMED]))
+    return shown if len(names) <= _MOST_NAMED else f"{shown} and {len(names) - _MOST_NAMED:,} more"
+
+
+def reason_text(refusals: Sequence[Refusal]) -> str:
+    return (
+        some_of([f"{some_of(refusal.nodes)}: {refusal.reason}" for refusal in refusals], "; ") or "no nodes"
+    )
+
+
+def unplaced_finding(outcome: Outcome, reason: str) -> Finding:
+    workload = outcome.workload
+    wanted = len(outcome.placed) + outcome.unplaced
+    remedies = ["add a node"]
+    if "not enough" in reason:
+        remedies.append(f"lower {_REQUESTS[workload.dialect]}")
+    if " port " in reason:
+        remedies.append(_ANY_PORT[workload.dialect])
+    if not outcome.placed and any(word in reason for word in ("does not match", "taint", "named node")):
+        remedies.append(f"check {_RULES[workload.dialect]} against the nodes")
+    return _about(
+        workload,
+        code="replica-unplaced",
+        severity="error",
+        message=f"{workload.name} has no node for {outcome.unplaced:,} of {wanted:,} "
+        f"{'replica' if wanted == 1 else 'replicas'} ({reason}).",
+        fix=", or ".join(remedies).replace("a", "A", 1) + ".",
+    )
+
+
+def fault_findings(outcome: Outcome, severity: Severity) -> Iterator[Finding]:
+    """What round-robin broke: as errors where it was asked for, and as warnings beside the planner."""
+    workload = outcome.workload
+    subject = "Round-robin puts" if severity == "error" else "An ordinary deploy (round-robin) would put"
+    for kind, by_reason in outcome.faults.items():
+        cases = [f"{_where(assignments)} ({reason})" for reason, assignments in by_reason.items()]
+        message = f"{subject} {some_of(cases, '; ')}."
+        if kind == "rule":
+            fix = "That path ignores labels: keep only matching nodes ready while you deploy or scale."
+            yield _about(
+                workload, code="round-robin-ignores-labels", severity=severity, message=message, fix=fix
+            )
+        elif kind == "capacity":
+            fix = (
+                f"That path ignores capacity: lower {_REQUESTS[workload.dialect]}, or make room on the node."
+            )
+            yield _about(workload, code="round-robin-overbooks", severity=severity, message=message, fix=fix)
+        else:
+            fix = f"Give each replica a node where the port is free, or {_ANY_PORT[workload.dialect]}."
+            yield _about(workload, code="round-robin-port-clash", severity=severity, message=message, fix=fix)
+
+
+def caveats(outcome: Outcome, already_running: int) -> Iterator[Finding]:
+    workload = outcome.workload
+    if workload.placement.not_modelled:
+        yield _about(
+            workload,
+            code="rule-not-modelled",
+            severity="warning",
+            message=f"The plan for {workload.name} leaves out {', '.join(workload.placement.not_modelled)}, "
+            "so the real scheduler may choose another node, or none.",
+            fix="Check these rules against the nodes yourself.",
+        )
+    if workload.placement.every_node and not outcome.placed and not outcome.unplaced:
+        yield _about(
+            workload,
+            code="no-node-qualifies",
+            severity="warning",
+            message=f"{workload.name} runs on every node that qualifies, and none does.",
+            fix=f"Check that a node is ready, and check {_RULES[workload.dialect]} against the nodes.",
+        )
+    if already_running:
+        yield _about(
+            workload,
+            code="already-running",
+            severity="info",
+            message=f"The plan adds replicas of {workload.name} to the {already_running:,} that already run.",
+            fix="To plan a replacement, leave its tasks or pods out of `--nodes`.",
+        )
+
+
+def _where(assignments: Sequence[Assignment]) -> str:
+    replicas = some_of([assignment.replica for assignment in assignments])
+    nodes = some_of(list(dict.fromkeys(assignment.placement.node for assignment in assignments)))
+    return f"replica{'s' * (len(assignments) > 1)} {replicas} of {assignments[0].workload} on {nodes}"
+
+
+def _about(workload: Workload, *, code: str, severity: Severity, message: str, fix: str) -> Finding:
+    return Finding(code, severity, message, fix, workload.origin.file, workload.origin.line, workload.name)
