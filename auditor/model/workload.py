@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model.resources import Limits, Requests, Resources
+from auditor.model.resources import Limits, Requests, Resource, Resources
 from auditor.model.result import Finding
 
 Dialect = Literal["orch", "compose", "kubernetes"]
@@ -67,6 +67,8 @@ class Container(Struct, frozen=True):
     name: str | None = None
     # Settings that a stand-in leaves out, such as `cgroup_parent`, by their field names.
     not_tried: tuple[str, ...] = ()
+    # Where each amount was written, for those whose place is known.
+    origins: tuple[tuple[Resource, Origin], ...] = ()
 
 
 class ComposeProject(Struct, frozen=True):
@@ -74,7 +76,7 @@ class ComposeProject(Struct, frozen=True):
 
     name: str
     directory: str
-    # Empty where Compose finds the files, and the override file, by itself.
+    # Empty where Compose finds the files, and the override file, by itself. `-` stands for `piped`.
     files: tuple[str, ...] = ()
     env_files: tuple[str, ...] = ()
     profiles: tuple[str, ...] = ()

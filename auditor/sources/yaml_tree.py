@@ -38,7 +38,7 @@ class Node(Struct, gc=False):
     plain: bool = False
     tag: str | None = None
     # Entries that `<<` offered and that lost to another of the same key.
-    shadowed: "dict[str, Node] | None" = None
+    shadowed: "tuple[tuple[str, Node], ...]" = ()
 
     def get(self, *path: str | int) -> "Node | None":
         node = self
@@ -71,6 +71,12 @@ def resolve(text: str) -> Scalar:
         if _FLOAT.fullmatch(digits):
             return float(digits)
     return text
+
+
+def reads_as_written(text: str, number: int) -> bool:
+    """False where a leading zero made `text` octal, or its fraction was cut."""
+    digits = text.replace("_", "")
+    return not _FLOAT.fullmatch(digits) or float(digits) == float(number)
 
 
 def too_deep(file: str, line: int | None = None) -> InputError:
@@ -203,13 +209,15 @@ class _Builder:
             raise self._error("syntax", message, key.line)
 
     def _merge(self, node: Node, merge: Node) -> None:
-        node.shadowed = {}
+        shadowed = []
         for offered in merge.value if isinstance(merge.value, list) else [merge]:
             if not isinstance(offered.value, dict) or not isinstance(node.value, dict):
                 raise self._error("syntax", "The merge key << takes a mapping or a list of them.", merge.line)
             for key, entry in offered.value.items():
                 if node.value.setdefault(key, entry) is not entry:
-                    node.shadowed.setdefault(key, entry)
+                    shadowed.append((key, entry))
+            shadowed += offered.shadowed
+        node.shadowed = tuple(shadowed)
 
     def _error(self, category: str, message: str, line: int) -> InputError:
         return InputError(*self.problems, Problem(category, message, self.file, line))

@@ -1,0 +1,54 @@
+from auditor.model.resources import Limits, Requests
+from auditor.model.result import Status
+from auditor.model.validation import Validation, WorkloadBudget
+from auditor.reports.view import Cell, Table, View
+from auditor.units.display import amount_text
+
+_AMOUNTS = ("CPU request", "CPU limit", "Memory request", "Memory limit", "Pids limit")
+
+
+def view(result: Validation) -> View:
+    workloads = result.workloads
+    if not workloads:
+        return View("The files declare no workloads.")
+    replicas = sum(workload.replicas for workload in workloads)
+    each = tuple((row.name, row.dialect, *_cells(row.requests, row.limits)) for row in workloads)
+    budgets = [
+        (row.name, _replicas(row), *_cells(row.budget.requests, row.budget.limits)) for row in workloads
+    ]
+    if len(workloads) > 1:
+        budgets.append(("Total", str(replicas), *_cells(result.total.requests, result.total.limits)))
+    notes = ["These are declared amounts. `auditor run` and `auditor scan` show whether they are enforced."]
+    if any(workload.every_node for workload in workloads):
+        notes.insert(0, "A workload that runs on every node is counted once.")
+    verdict = "Valid" if result.exit_status == Status.HOLDS else "Read, with findings"
+    return View(
+        f"{verdict}: {_count(len(workloads), 'workload')}, {_count(replicas, 'replica')}.",
+        (
+            Table("Each replica", ("Workload", "Dialect", *_AMOUNTS), each),
+            Table("Budget", ("Workload", "Replicas", *_AMOUNTS), tuple(budgets)),
+        ),
+        tuple(notes),
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _replicas(workload: WorkloadBudget) -> str:
+    return "1 a node" if workload.every_node else str(workload.replicas)
+
+
+def _cells(requests: Requests, limits: Limits) -> tuple[Cell | str, ...]:
+    amounts = (
+        ("cpu", requests.nano_cpus),
+        ("cpu", limits.nano_cpus),
+        ("memory", requests.memory_bytes),
+        ("memory", limits.memory_bytes),
+        ("pids", limits.pids),
+    )
+    return tuple(
+        Cell(amount_text(resource, amount), "dim" if amount is None else "plain")
+        for resource, amount in amounts
+    )

@@ -1,0 +1,66 @@
+"""What holds for a workload in any dialect."""
+
+from collections.abc import Iterator, Sequence
+
+from auditor.model.resources import Resource
+from auditor.model.result import Finding, InputError, Problem, Severity
+from auditor.model.workload import Container, Dialect, Workload
+from auditor.units import docker
+from auditor.units.display import bytes_text, cpu_text
+
+MAX_REPLICAS = 100_000
+
+_SMALLEST: dict[Dialect, dict[Resource, str]] = {
+    "orch": {"cpu": "10m", "memory": "6Mi"},
+    "kubernetes": {"cpu": "10m", "memory": "6Mi"},
+    "compose": {"cpu": "`cpus: 0.01` or `cpu_quota: 1000`", "memory": "6m"},
+}
+
+
+def require_usable(workloads: Sequence[Workload]) -> None:
+    problems = []
+    by_name: dict[str, Workload] = {}
+    for workload in workloads:
+        file, line = workload.origin.file, workload.origin.line
+        first = by_name.setdefault(workload.name, workload)
+        if first is not workload:
+            place = ":".join(str(part) for part in (first.origin.file, first.origin.line) if part)
+            message = f"{workload.name!r} is also declared at {place}. Rename one, or read them separately."
+            problems.append(Problem("duplicate-name", message, file, line, "name"))
+        if workload.replicas > MAX_REPLICAS:
+            message = f"{workload.name!r} has {workload.replicas:,} replicas; the limit is {MAX_REPLICAS:,}."
+            problems.append(Problem("limit", message, file, line, "replicas"))
+    if problems:
+        raise InputError(*problems)
+
+
+def findings(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    for workload in workloads:
+        for container in workload.containers:
+            yield from _too_small(workload, container)
+
+
+def _too_small(workload: Workload, container: Container) -> Iterator[Finding]:
+    def finding(code: str, severity: Severity, resource: Resource, what: str) -> Finding:
+        origin = dict(container.origins).get(resource, workload.origin)
+        owner = f"Container {container.name!r} has a" if container.name else "There is a"
+        fix = f"Raise it to {_SMALLEST[workload.dialect][resource]} or more, or check its unit."
+        return Finding(
+            code, severity, f"{owner} {what}.", fix, origin.file, origin.line, workload.name, None, resource
+        )
+
+    resources = container.resources
+    if resources.cpu_quota is not None:
+        if resources.cpu_quota < docker.MINIMUM_CPU_QUOTA:
+            what = f"CPU quota of {resources.cpu_quota} microseconds, which is less than Docker can start"
+            yield finding("below-docker-minimum", "warning", "cpu", what)
+    elif resources.nano_cpus and resources.nano_cpus < docker.MINIMUM_NANO_CPUS:
+        limit = f"CPU limit of {cpu_text(resources.nano_cpus)}"
+        if resources.nano_cpus < docker.SMALLEST_EFFECTIVE_NANO_CPUS:
+            yield finding("limit-erased", "error", "cpu", f"{limit}, which Docker rounds to no limit at all")
+        else:
+            what = f"{limit}, which is less than Docker can start"
+            yield finding("below-docker-minimum", "warning", "cpu", what)
+    if resources.memory_bytes and resources.memory_bytes < docker.MINIMUM_MEMORY_BYTES:
+        what = f"memory limit of {bytes_text(resources.memory_bytes)}, which is less than Docker can start"
+        yield finding("below-docker-minimum", "warning", "memory", what)

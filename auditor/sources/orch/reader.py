@@ -1,0 +1,107 @@
+"""orch documents to workloads."""
+
+from functools import partial
+from itertools import groupby
+
+from msgspec import structs
+
+from auditor.model.resources import Requests, Resource, Resources
+from auditor.model.result import Finding, InputError
+from auditor.model.workload import Constraint, Container, Declarations, Origin, PlacementRules, Port, Workload
+from auditor.sources.combining import read_all
+from auditor.sources.dialects import is_orch_service
+from auditor.sources.documents import Document
+from auditor.sources.orch import deploy_file, rules, service_json
+from auditor.sources.orch.fields import Field, Notes
+from auditor.units.orch import NANO_CPUS_PER_MILLICORE
+
+_RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
+
+
+def read(documents: list[Document]) -> Declarations:
+    files = groupby(documents, lambda document: document.file)
+    return read_all(partial(_read_file, *in_file) for _, in_file in files)
+
+
+def _read_file(first: Document, *ignored: Document) -> Declarations:
+    if is_orch_service(first.data):
+        return read_services(first)
+    notes = Notes(first)
+    spec = deploy_file.decode(notes)
+    for document in ignored[:1]:
+        message = "orch reads only a file's first document, and ignores the rest from here on."
+        fix = "Give each service a file of its own."
+        notes.findings.append(
+            Finding("document-ignored", "warning", message, fix, first.file, document.line())
+        )
+    return _declared(spec, notes, spec["name"].value)
+
+
+def read_services(document: Document) -> Declarations:
+    if not document.is_json:
+        message = "orch takes a service with a `spec` only as strict JSON, and this is not valid JSON."
+        raise InputError(document.problem("syntax", message))
+    return read_all(partial(_service, *decoded) for decoded in service_json.services(document))
+
+
+def _service(service: Field, notes: Notes) -> Declarations:
+    spec = service["spec"]
+    name = spec["name"].value
+    if "id" not in service.value:
+        return _declared(spec, notes, name)
+    if (status := service["status"].value) in ("deleting", "deleted"):
+        message = f"The service {name!r} is {status}, so it was left out."
+        fix = "Nothing to do: orch keeps deleted services in its listings."
+        line = notes.document.line(*service.path)
+        return Declarations(
+            (), (Finding("service-deleted", "info", message, fix, notes.document.file, line),)
+        )
+    if (namespace := service["namespace"].value) not in ("", "default"):
+        name = f"{namespace}/{name}"
+    return _declared(spec, notes, name, service["id"].value or None)
+
+
+def _declared(spec: Field, notes: Notes, name: str, service_id: str | None = None) -> Declarations:
+    rules.check_domain(spec, notes)
+    if notes.problems:
+        raise InputError(*notes.problems)
+    if not spec["replicas"].present:
+        message = "There is no `replicas`, so orch starts none."
+        notes.find(
+            "replicas-absent", spec["replicas"].path, message, "Set `replicas`, to 0 if none are meant."
+        )
+
+    def origin(field: Field) -> Origin:
+        return Origin(notes.document.file, notes.document.line(*field.path))
+
+    limits = spec["resource_requirements"]["limits"]
+    resources = Resources(*_amounts(limits))
+    origins = tuple(
+        (resource, origin(limits[resource])) for resource in _RESOURCES if limits[resource].present
+    )
+    workload = Workload(
+        name=name,
+        dialect="orch",
+        origin=origin(spec["name"]),
+        replicas=spec["replicas"].value,
+        requests=Requests(*_amounts(spec["resource_requirements"]["requests"])),
+        limits=resources.limits,
+        containers=(Container(resources, origins=origins),),
+        ports=tuple(
+            Port(port["protocol"].value, port["container_port"].value, port["published_port"].value)
+            for port in spec["ports"]
+        ),
+        placement=PlacementRules(tuple(map(_constraint, spec["placement_constraints"]))),
+        service_id=service_id,
+    )
+    return Declarations((workload,), tuple(structs.replace(found, workload=name) for found in notes.findings))
+
+
+def _amounts(side: Field) -> tuple[int, int]:
+    millicores, memory_bytes = (side[resource].value or rules.DEFAULTS[resource] for resource in _RESOURCES)
+    return millicores * NANO_CPUS_PER_MILLICORE, memory_bytes
+
+
+def _constraint(rule: Field) -> Constraint:
+    equals = rule["operator"].value == "equals"
+    return Constraint(rule["key"].value, "in" if equals else "not-in", (rule["value"].value,))
