@@ -126,11 +126,8 @@ def _side_by_side(
 
 
 def _stacked(columns: Sequence[str], rows: Sequence[_Row], width: int, paint: Paint) -> Iterator[str]:
-    for index, name in enumerate(columns):
-        cells = [cell for row in rows if index < len(row) and (cell := row[index]) and cell.text]
-        lines = [line for cell in cells for line in _lines(cell)]
-        if len(lines) == 1 and name:
-            yield from (paint(text, lines[0][1]) for text in wrap(f"{name}: {lines[0][0]}", width, "", _GAP))
-        elif lines:
-            yield from wrap(f"{name}:", width) if name else ()
-            yield from (paint(text, style) for line, style in lines for text in wrap(line, width, _GAP, _GAP))
+    for row in rows:
+        for name, cell in zip(columns, row, strict=False):
+            for index, (line, style) in enumerate(_lines(cell) if cell and cell.text else ()):
+                label = _GAP if index else name and f"{name}: "
+                yield from (paint(text, style) for text in wrap(label + line, width))

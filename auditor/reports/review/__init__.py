@@ -1,0 +1,35 @@
+"""What the formats say about records: outcomes, folded replicas, capacity and the headline."""
+
+from collections.abc import Iterable
+
+from auditor.model.record import Record
+from auditor.model.result import Result, worst
+from auditor.reports.review.outcomes import status_of_record
+
+
+class Review(Result, frozen=True, kw_only=True):
+    """Several records as one. Its status is the worst of theirs."""
+
+    records: tuple[Record, ...]
+
+
+def merge(records: Iterable[Record]) -> Record | Review:
+    distinct: list[Record] = []
+    for record in records:
+        if record not in distinct:
+            distinct.append(record)
+    if len(distinct) == 1:
+        return distinct[0]
+    return Review(
+        exit_status=worst(map(status_of_record, distinct)),
+        errors=tuple(dict.fromkeys(error for record in distinct for error in record.errors)),
+        findings=tuple(dict.fromkeys(finding for record in distinct for finding in record.findings)),
+        records=tuple(distinct),
+    )
+
+
+def records_of(result: Result) -> dict[str, Record]:
+    """Each record by the name that tells it from the others, which is empty for a single one."""
+    if isinstance(result, Review):
+        return {f"record {number}": record for number, record in enumerate(result.records, 1)}
+    return {"": result} if isinstance(result, Record) else {}

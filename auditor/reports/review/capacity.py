@@ -1,0 +1,111 @@
+"""Sums of what was declared, requested and enforced, for each path and each node."""
+
+from collections import defaultdict
+
+from msgspec import Struct, field
+
+from auditor.model.host import Host
+from auditor.model.observation import Check
+from auditor.model.record import Record, Replica
+from auditor.model.resources import CORE_RESOURCES, Resource
+from auditor.reports.review.outcomes import is_limit
+from auditor.units.display import NANO
+
+SIZED_RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
+
+
+class Sums(Struct):
+    """One resource, over some replicas."""
+
+    requested: int = 0
+    declared: int = 0
+    # The part of `declared` that has the verdict `enforced`.
+    held: int = 0
+    # The containers' own caps as the kernel has them, whether or not they are the declared ones.
+    in_kernel: int = 0
+    # Caps that the engine has, where the kernel was not read.
+    unverified: int = 0
+    # Containers that no cap of their own holds back.
+    uncapped: int = 0
+
+
+class Load(Struct):
+    """What one path put on one node, or on all of them."""
+
+    source: str
+    path: str
+    node: str = ""
+    # Unset for a node that only a nodes file or a Swarm manager knows of.
+    host: Host | None = None
+    containers: int = 0
+    sums: dict[Resource, Sums] = field(default_factory=lambda: defaultdict(Sums))
+
+    def available(self, resource: Resource) -> int | None:
+        if self.host is None:
+            return None
+        return (self.host.cpus * NANO if resource == "cpu" else self.host.memory_bytes) or None
+
+    def add(self, replica: Replica) -> None:
+        self.containers += replica.container_id is not None
+        self.sums["cpu"].requested += replica.requests.nano_cpus or 0
+        self.sums["memory"].requested += replica.requests.memory_bytes or 0
+        for check in replica.checks:
+            if check.resource in CORE_RESOURCES:
+                _add(self.sums[check.resource], check)
+
+
+def host_of(record: Record, replica: Replica) -> Host | None:
+    return record.engines[replica.engine] if 0 <= replica.engine < len(record.engines) else None
+
+
+def host_name(host: Host) -> str:
+    return host.name or host.endpoint.url
+
+
+def path_loads(records: dict[str, Record]) -> list[Load]:
+    loads: dict[tuple[str, str], Load] = {}
+    for source, record in records.items():
+        for replica in record.replicas:
+            key = source, replica.path
+            if key not in loads:
+                loads[key] = Load(*key)
+            loads[key].add(replica)
+    return list(loads.values())
+
+
+def node_loads(records: dict[str, Record]) -> list[Load]:
+    """A run's paths are alternatives, so each has its own sums. A scanned host has them even if idle."""
+    loads: dict[tuple[str, str, str, int], Load] = {}
+    for source, record in records.items():
+        for replica in record.replicas:
+            if (node := replica.placement.node) is None:
+                continue
+            key = source, replica.path, node, replica.engine
+            if key not in loads:
+                host = host_of(record, replica)
+                loads[key] = Load(
+                    source, replica.path, node, host if host and host_name(host) == node else None
+                )
+            loads[key].add(replica)
+        busy = {replica.engine for replica in record.replicas if replica.placement.node is not None}
+        for index, host in enumerate(record.engines):
+            if record.kind == "scan" and index not in busy:
+                loads[source, "scan", "", index] = Load(source, "scan", host_name(host), host)
+    return list(loads.values())
+
+
+def _add(sums: Sums, check: Check) -> None:
+    values = check.values
+    if is_limit(check):
+        sums.declared += _number(values["declared"])
+        sums.held += _number(values["declared"]) if check.verdict == "enforced" else 0
+    if check.verdict in ("missing", "unlimited"):
+        sums.uncapped += 1
+    elif "kernel" in values:
+        sums.in_kernel += _number(values["kernel"])
+    elif check.verdict not in ("not-running", "unchecked"):
+        sums.unverified += _number(values.get("engine"))
+
+
+def _number(amount: int | str | None) -> int:
+    return amount if isinstance(amount, int) else 0

@@ -1,0 +1,60 @@
+"""What a review rests on: engines, inputs, assumptions and the clean-up."""
+
+from auditor.model.host import Host
+from auditor.model.record import Record
+from auditor.reports.review.capacity import host_name
+from auditor.reports.text import counted, listed
+
+_MOST_ENGINES = 3
+
+
+def cleanup_text(record: Record) -> str:
+    cleanup = record.cleanup
+    total = counted(len(cleanup.objects), "object")
+    if left := sum(owned.absent is False for owned in cleanup.objects):
+        return f"Clean-up FAILED: {left:,} of {total} still there. Run `auditor cleanup`."
+    if cleanup.verified and cleanup.objects:
+        return f"Clean-up verified: {total} removed and seen to be gone."
+    if not cleanup.objects and (cleanup.verified or record.kind == "scan"):
+        return "Clean-up: nothing was created."
+    return "Clean-up NOT verified. Run `auditor cleanup`."
+
+
+def engine_text(host: Host) -> str:
+    if host.error is not None:
+        return f"{host_name(host)} did not answer: {host.error}"
+    traits = (
+        f"{host.product.capitalize()} {host.version}",
+        f"cgroup v{host.cgroup_version} ({host.cgroup_driver})" if host.cgroup_version else "",
+        "rootless" if host.rootless else "",
+        "private" if host.private else "",
+    )
+    return f"{host_name(host)}, {', '.join(filter(None, traits))}"
+
+
+def notes_of(source: str, record: Record) -> list[str]:
+    notes = [cleanup_text(record), *_caveats(record)]
+    if 0 < len(record.engines) <= _MOST_ENGINES:
+        notes += [f"Engine: {engine_text(host)}." for host in record.engines if host.error is None]
+    if record.image:
+        notes.append(f"Stand-in image: {record.image.reference}. Your own image was not run.")
+    files = listed([given.file for given in record.inputs])
+    identity = f"{record.kind} {record.run_id}{f' of {files}' if files else ''}, {record.started_at}."
+    if source:
+        return [f"{source.capitalize()}: {identity}", *notes]
+    return [*notes, identity[0].upper() + identity[1:]]
+
+
+def _caveats(record: Record) -> list[str]:
+    caveats = [
+        f"The {deployer.path} path is a model of {deployer.name} around a real engine."
+        for deployer in record.deployers
+        if deployer.model
+    ]
+    if {replica.path for replica in record.replicas} == {"direct"}:
+        caveats.append("The direct path shows only what this host can enforce.")
+    if any(replica.placement.assumed for replica in record.replicas):
+        caveats.append("Placement was assumed: the node was taken to carry the labels asked for.")
+    if record.kind == "scan" and any(replica.observation.declared is None for replica in record.replicas):
+        caveats.append("Where no file declares a container, its HostConfig stands as the declaration.")
+    return caveats

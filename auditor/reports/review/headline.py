@@ -1,0 +1,94 @@
+"""The verdict in one sentence, with the deployer that it is about."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from auditor.model.record import Record
+from auditor.reports.review.groups import Group, deployer_of
+from auditor.reports.review.outcomes import LOST, is_inconclusive, is_limit
+from auditor.reports.text import counted, listed, one_line
+
+
+def headline(records: dict[str, Record], groups: list[Group]) -> str:
+    parts = [clause for source, record in records.items() for clause in _mishaps(source, record)]
+    parts += _runs(records.values(), [group for group in groups if group.record.kind == "run"])
+    if any(record.kind == "scan" for record in records.values()):
+        parts.append(_scans([group for group in groups if group.record.kind == "scan"]))
+    prefix = f"{len(records)} records: " if len(records) > 1 else ""
+    return one_line(f"{prefix}{'; '.join(parts) or 'nothing was checked'}.")
+
+
+def caveat(groups: list[Group]) -> str | None:
+    excused = {
+        check.verdict for group in groups for check, outcome, _ in group.checks if outcome == "excused"
+    }
+    if not excused:
+        return None
+    return "UNVERIFIED" if excused == {"configured"} else "AS EXPECTED"
+
+
+def _mishaps(source: str, record: Record) -> list[str]:
+    subject = source or f"the {record.kind}"
+    silent = sum(host.error is not None for host in record.engines)
+    left = sum(owned.absent is False for owned in record.cleanup.objects)
+    mishaps = {
+        f"{subject} was interrupted": record.status == "interrupted",
+        f"{subject} failed": record.status == "failed",
+        f"{subject} left {counted(left, 'object')}": left,
+        f"{counted(silent, 'host')} did not answer": silent,
+    }
+    return [clause for clause, applies in mishaps.items() if applies]
+
+
+def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
+    by_deployer: dict[str, list[Group]] = {}
+    for group in groups:
+        by_deployer.setdefault(deployer_of(group.record, group.first.path), []).append(group)
+    if list(by_deployer) == ["direct"]:
+        return [f"direct: {_tally(groups)}", "your deployer was not tested"]
+    for record in records:
+        for deployer in record.deployers if record.kind == "run" else ():
+            by_deployer.setdefault(deployer_of(record, deployer.path), [])
+    control_last = sorted(by_deployer, key="direct".__eq__)
+    return [f"{name}: {_tally(by_deployer[name])}" for name in control_last]
+
+
+def _scans(groups: list[Group]) -> str:
+    hosts = {replica.placement.node for group in groups for replica in group.replicas} - {None}
+    containers = sum(replica.container_id is not None for group in groups for replica in group.replicas)
+    where = f" on {next(iter(hosts)) if len(hosts) == 1 else counted(len(hosts), 'host')}" if hosts else ""
+    bare = sum(len(group.replicas) for group in groups if group.has_no_limits)
+    without = f"; {counted(bare, 'container')} without limits" if bare else ""
+    return f"scan of {counted(containers, 'container')}{where}: {_tally(groups)}{without}"
+
+
+def _tally(groups: list[Group]) -> str:
+    kinds: Counter[str] = Counter()
+    hops: dict[str, None] = {}
+    required = inconclusive = 0
+    for group in groups:
+        for check, outcome, _ in group.checks:
+            inconclusive += is_inconclusive(check)
+            if is_limit(check):
+                kinds["lost" if check.verdict in LOST else check.verdict] += len(group.replicas)
+                hops |= {check.lost_at: None} if check.lost_at and check.verdict in LOST else {}
+            elif check.verdict == "unlimited" and outcome == "failed":
+                required += len(group.replicas)
+    wording = {
+        "lost": f"lost at {listed(list(hops))}" if hops else "lost",
+        "not-running": "not running",
+        "unchecked": "not checked",
+        "configured": "configured but not verified",
+        "enforced": "enforced",
+    }
+    counts = [(kinds[kind], words) for kind, words in wording.items() if kinds[kind]]
+    total = counted(kinds.total(), "limit")
+    parts = [
+        f"{count:,} {words}" if index else f"{count:,} of {total} {words}"
+        for index, (count, words) in enumerate(counts)
+    ] or ["no declared limit was checked"]
+    if required:
+        parts.append(f"{counted(required, 'required limit')} not set")
+    if inconclusive:
+        parts.append(f"{counted(inconclusive, 'probe')} inconclusive")
+    return ", ".join(parts)

@@ -1,0 +1,52 @@
+"""A group's limits, with what was declared beside what was found."""
+
+from typing import NamedTuple
+
+from auditor.model.observation import Check
+from auditor.reports.review import wording
+from auditor.reports.review.groups import Group, Judged
+from auditor.reports.view import Cell
+
+
+class Row(NamedTuple):
+    declared: Cell
+    runtime: Cell
+    check: Check | None = None
+
+
+def rows_of(group: Group) -> list[Row]:
+    # Limits that nobody set and nobody asked for share one row.
+    quiet = [judged for judged in group.checks if _is_plainly_unlimited(judged, group)]
+    rows = [
+        Row(wording.declared_cell(judged.check, group.first), _runtime_cell(judged, group), judged.check)
+        for judged in group.checks
+        if judged not in quiet
+    ]
+    if quiet:
+        unset = "/".join(judged.check.resource for judged in quiet)
+        rows.append(Row(Cell(f"no {unset} limit", "dim"), Cell(wording.verdict_text(quiet[0]), "dim")))
+    if (state := wording.state_text(group.first)) or not rows:
+        rows.append(Row(Cell(""), Cell(state or "nothing was checked", "warn")))
+    return rows
+
+
+def _is_plainly_unlimited(judged: Judged, group: Group) -> bool:
+    check = judged.check
+    return (
+        check.verdict == "unlimited"
+        and judged.outcome == "no-limit"
+        and not wording.shared_cap_text(check)
+        and not wording.declared_cell(check, group.first).note
+    )
+
+
+def _runtime_cell(judged: Judged, group: Group) -> Cell:
+    check = judged.check
+    text, reading = wording.verdict_text(judged), ""
+    # A scan may have thousands of rows that are in order, so each of those keeps to one line.
+    if group.record.kind != "scan" or check.verdict not in ("enforced", "unlimited"):
+        reading = wording.reading_text(check, group.first)
+    elif check.values.get("kernel") != check.values.get("declared") and check.verdict == "enforced":
+        reading = f"kernel {wording.hop_texts(check).get('kernel')}"
+    notes = reading, wording.shared_cap_text(check), wording.probe_text(check)
+    return Cell(text, judged.tone, note="\n".join(filter(None, notes)))

@@ -1,0 +1,144 @@
+"""The three columns in words: declared request, placement decision, runtime inspection."""
+
+from collections import Counter
+
+from auditor.model.observation import Check
+from auditor.model.record import OwnedObject, Replica
+from auditor.model.resources import Resource
+from auditor.reports.review.groups import Group, Judged, deployer_of, name_of
+from auditor.reports.standing import MARKS
+from auditor.reports.text import listed, one_line
+from auditor.reports.view import Cell
+from auditor.units.display import amount_text, comparable_texts, rough_amount_text
+
+COLUMNS = ("Declared request", "Placement decision", "Runtime inspection")
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+_MODELLED_STRATEGIES = ("planner", "round-robin")
+_HOST_CONFIG_KEYS: dict[Resource, str] = {
+    "cpu": "NanoCpus",
+    "memory": "Memory",
+    "pids": "PidsLimit",
+    "swap": "MemorySwap",
+    "cpuset": "CpusetCpus",
+    "cpu_shares": "CpuShares",
+    "memory_reservation": "MemoryReservation",
+}
+
+
+def title(group: Group) -> str:
+    count = len(group.replicas)
+    number = f" #{group.first.replica}" if group.first.replica > 1 else ""
+    return one_line(name_of(group.first) + (f" {TIMES}{count:,}" if count > 1 else number))
+
+
+def subtitle(group: Group) -> str:
+    ran = group.record.kind == "run"
+    through = f"through {deployer_of(group.record, group.first.path)}" if ran else ""
+    return one_line(" ".join(filter(None, (through, group.source and f"in {group.source}"))))
+
+
+def declared_cell(check: Check, replica: Replica) -> Cell:
+    declared = check.values.get("declared")
+    requests = replica.requests
+    request = {"cpu": requests.nano_cpus, "memory": requests.memory_bytes}.get(check.resource)
+    note = f"requests {amount_text(check.resource, request)}" if request not in (None, declared) else ""
+    if declared is None:
+        return Cell(f"no {check.resource} limit", note=note)
+    return Cell(f"{check.resource} {hop_texts(check)['declared'].removesuffix(' CPU')}", note=note)
+
+
+def placement_cell(group: Group) -> Cell:
+    placement = group.first.placement
+    method = f"{placement.strategy} (a model)" if placement.strategy in _MODELLED_STRATEGIES else ""
+    if placement.node is None:
+        return Cell(f"{MARKS['bad']} not placed", "bad", note=placement.reason or method)
+    counts = Counter(one_line(replica.placement.node or "") for replica in group.replicas)
+    nodes = [
+        f"{node} {TIMES}{count}" if 1 < count < counts.total() else node for node, count in counts.items()
+    ]
+    notes = (
+        "decided by Swarm" if placement.strategy == "swarm" else method,
+        "labels assumed" if placement.assumed else "",
+        listed(_port_texts(group), 3),
+    )
+    return Cell(listed(nodes), note="\n".join(filter(None, notes)))
+
+
+def _port_texts(group: Group) -> list[str]:
+    """As Docker spells them, with neighbouring host ports as one range."""
+    spans: list[tuple[str, int, int]] = []
+    for target, first, last in sorted(
+        {
+            (f"{port.container}/{port.protocol}", port.public, port.public_last or port.public)
+            for replica in group.replicas
+            for port in replica.placement.ports
+        }
+    ):
+        if spans and spans[-1][0] == target and spans[-1][2] + 1 == first:
+            first = spans.pop()[1]
+        spans.append((target, first, last))
+    return [f"{first or 'any'}{f'-{last}' if last > first else ''}:{target}" for target, first, last in spans]
+
+
+def verdict_text(judged: Judged) -> str:
+    check, outcome, tone = judged
+    text = f"{MARKS[tone]} {check.verdict}"
+    if check.lost_at:
+        text += f", lost at {one_line(check.lost_at)}"
+    if outcome == "excused":
+        text += " (allowed)" if check.verdict == "configured" else " (expected)"
+    elif outcome == "failed" and check.verdict in ("unlimited", "enforced", "configured"):
+        text += ", but required" if check.verdict == "unlimited" else ", but not as expected"
+    return text
+
+
+def hop_texts(check: Check) -> dict[str, str]:
+    texts = comparable_texts(check.resource, check.values.values())
+    return {hop: one_line(texts[amount]) for hop, amount in check.values.items()}
+
+
+def reading_text(check: Check, replica: Replica) -> str:
+    """What HostConfig and the kernel said, and what the hop that changed the value made of it."""
+    texts = hop_texts(check)
+    parts = []
+    if check.lost_at not in ("engine", "kernel") and check.values.get(check.lost_at or "") is not None:
+        parts.append(f"{check.lost_at} {texts[check.lost_at or '']}")
+    config = replica.host_config
+    by_quota = check.resource == "cpu" and config.get("CpuQuota") and not config.get("NanoCpus")
+    for key in ("CpuQuota", "CpuPeriod") if by_quota else (_HOST_CONFIG_KEYS[check.resource],):
+        if key in config:
+            parts.append(f"{key} {'unset' if config[key] in (None, '') else config[key]}")
+    if "kernel" in texts or "engine" in texts:
+        parts.append(f"kernel {texts.get('kernel', 'not read')}")
+    return ", ".join(parts)
+
+
+def shared_cap_text(check: Check) -> str:
+    return ""
+
+
+def probe_text(check: Check) -> str:
+    probe = check.probe
+    if probe is None:
+        return ""
+    if probe.result == "inconclusive" or probe.measured is None or probe.limit is None:
+        return f"probe {probe.result}: {probe.reason}"
+    measured, limit = (
+        rough_amount_text(check.resource, probe.measured),
+        amount_text(check.resource, probe.limit),
+    )
+    return f"probe {probe.result}: {measured} against {limit}"
+
+
+def state_text(replica: Replica) -> str:
+    """Why a container could not be read, or that it is paused."""
+    seen = replica.observation
+    if seen.state == "running":
+        return f"kernel not read: {seen.kernel_unread}" if seen.kernel_unread else ""
+    state = seen.state.replace("-", " ")
+    return f"{state}: {seen.reason}" if seen.reason and seen.reason != replica.placement.reason else state
+
+
+def absence_text(owned: OwnedObject) -> str:
+    return {True: "gone", False: "still there", None: "not known"}[owned.absent]
