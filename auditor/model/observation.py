@@ -31,13 +31,31 @@ State = Literal[
 ]
 
 
-class KernelReading(Struct, frozen=True, omit_defaults=True):
+class KernelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A container's cgroup files and its ancestors', as they were read."""
 
-    # The text of /proc/PID/cgroup.
-    proc_cgroup: str
-    # Absolute path to contents. A file that does not exist has no key.
+    # On cgroup v1 each controller has a tree of its own. Their files are merged here, as no names clash.
+    cgroup: str
+    # Name to contents. A file that does not exist has no key.
     files: dict[str, str]
+    # By cgroup path, nearest first.
+    ancestors: dict[str, dict[str, str]] = {}
+    page_size: int
+    host_swap_bytes: int
+
+
+class StatsReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The little that the engine's stats API tells of a cgroup. It has no CPU quota."""
+
+    # Clamped to the host's memory. Unset without a memory controller.
+    memory_limit: int | None = None
+    # On cgroup v1 only: the tightest of its own limit and its ancestors'.
+    hierarchical_memory_limit: int | None = None
+    pids_limit: int | None = None
+    periods: int = 0
+    throttled_periods: int = 0
+    # The container asked for a parent cgroup, whose caps the stats may hide.
+    has_cgroup_parent: bool = False
 
 
 class Probe(Struct, frozen=True):
@@ -63,7 +81,17 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kernel: KernelReading | None = None
     # Why `kernel` is unset for a running container.
     kernel_unread: str | None = None
+    # Asked for only where `kernel` could not be read.
+    stats: StatsReading | None = None
     probes: dict[Resource, Probe] = {}
+
+
+class SharedCap(Struct, frozen=True):
+    """A cap that binds a container and is not its own."""
+
+    amount: int
+    # The cgroup that sets it, or words for what does.
+    set_by: str
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -73,3 +101,5 @@ class Check(Struct, frozen=True, kw_only=True):
     # In hop order, from `declared` to `kernel`. A hop that was not read has no key.
     values: dict[str, Amount]
     probe: Probe | None = None
+    # Set where it is tighter than the container's own limit, or there is none.
+    shared_cap: SharedCap | None = None

@@ -1,0 +1,126 @@
+"""Warnings: a limit that is in effect and may not be what was meant."""
+
+from collections.abc import Iterator
+
+from auditor.judge.checks import arrived
+from auditor.judge.host_fixes import host_fix, host_name
+from auditor.judge.losses import hop_fix
+from auditor.judge.rounding import to_whole_microseconds
+from auditor.judge.wording import NAMES, limits_text, setting, value_at
+from auditor.model import cgroup
+from auditor.model.host import Host
+from auditor.model.observation import Check
+from auditor.model.record import Replica
+from auditor.model.result import Finding
+from auditor.units.display import NANO, amount_text, rough_bytes_text
+
+# A larger amount and a smaller one that stand in this ratio, and the mistake that gives it.
+_SLIPS = (
+    (1000, 1, "a factor of 1,000"),
+    (1 << 10, 1, "a factor of 1,024"),
+    (10**6, 1, "a factor of 1,000,000"),
+    (1 << 20, 1, "a factor of 1,048,576"),
+    (10**9, 1, "a factor of 1,000,000,000"),
+    (1 << 30, 1, "a factor of 1,073,741,824"),
+    (1 << 20, 10**6, "the ratio of Mi to M"),
+    (1 << 30, 10**9, "the ratio of Gi to G"),
+)
+_UNIT_FIX = (
+    "Convert the unit at that hop: the engine takes NanoCpus in billionths of a CPU, and Memory in bytes."
+)
+
+
+def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
+    if check.verdict in ("enforced", "configured"):
+        yield from _above_host(check, host)
+        if not arrived(check.resource, check.values["declared"], check.values["engine"], host):
+            yield Finding(
+                "engine-disagrees",
+                "warning",
+                f"the kernel holds {limits_text([check])} but the engine has {value_at(check, 'engine')},"
+                " which the next restart will apply.",
+                "Create the container again from its declaration.",
+            )
+        if check.resource == "memory":
+            yield from _open_swap(replica, check, host)
+    elif check.verdict in ("missing", "different"):
+        yield from _unit_slip(check)
+    elif check.verdict == "undeclared":
+        hop = next(name for name, amount in check.values.items() if amount is not None)
+        yield Finding(
+            "limit-undeclared",
+            "warning",
+            f"a {NAMES[check.resource]} limit of {value_at(check, next(reversed(check.values)))} that nothing"
+            f" declares is in effect, first seen at {hop}.",
+            f"Declare it with {setting(check.resource, replica.dialect)}, or create the container again"
+            " without it.",
+        )
+    elif check.verdict == "soft" and check.lost_at:
+        yield Finding(
+            "soft-setting-lost",
+            "warning",
+            f"the {NAMES[check.resource]} setting ({value_at(check, 'declared')}), which caps nothing, was"
+            f" lost at {check.lost_at}.",
+            _soft_fix(check, host),
+        )
+
+
+def _soft_fix(check: Check, host: Host) -> str:
+    if check.resource in host.cannot_limit:
+        return host_fix(host, check.resource)
+    if check.resource == "cpu_shares" or check.lost_at in ("envelope", "agent"):
+        return hop_fix(check.lost_at)
+    if check.lost_at == "kernel" and host.cgroup_version != 2:
+        return "Recent kernels ignore cgroup v1's soft limit: move the host to cgroup v2 if you rely on it."
+    return (
+        "Do not rely on it at run time: some deployers, such as Swarm, use a reservation only for placement."
+    )
+
+
+def _above_host(check: Check, host: Host) -> Iterator[Finding]:
+    size = {"cpu": host.cpus * NANO, "memory": host.memory_bytes}.get(check.resource)
+    declared = check.values["declared"]
+    if size and isinstance(declared, int) and declared > size:
+        has = amount_text("cpu", size) if check.resource == "cpu" else rough_bytes_text(size)
+        yield Finding(
+            "limit-above-host",
+            "warning",
+            f"{limits_text([check])} caps nothing, since {host_name(host)} has only {has}.",
+            "Check the unit, and declare less than the host has.",
+        )
+
+
+def _open_swap(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
+    reading, memory = replica.observation.kernel, check.values.get("kernel")
+    if reading is None or not isinstance(memory, int) or not (swap := cgroup.usable_swap(reading)):
+        return
+    if any(other.resource == "swap" and other.values["declared"] is not None for other in replica.checks):
+        return
+    yield Finding(
+        "swap-open",
+        "warning",
+        f"{limits_text([check])} leaves swap open, so the real ceiling is {rough_bytes_text(memory + swap)}.",
+        host_fix(host, "swap")
+        if "swap" in host.cannot_limit
+        else f"Set {setting('swap', replica.dialect)} to the memory limit, or turn the host's swap off.",
+    )
+
+
+def _unit_slip(check: Check) -> Iterator[Finding]:
+    hop = check.lost_at or ""
+    declared, seen, sent = check.values["declared"], check.values.get(hop), check.values["engine"]
+    if check.resource not in ("cpu", "memory", "swap") or not isinstance(declared, int):
+        return
+    if isinstance(seen, int):
+        larger, smaller = max(declared, seen), min(declared, seen)
+        for more, less, ratio in _SLIPS:
+            if larger * less == smaller * more:
+                message = (
+                    f"the {NAMES[check.resource]} limit changes by exactly {ratio} at {hop} ({declared:,} to"
+                    f" {seen:,}), which points at a lost unit."
+                )
+                yield Finding("unit-slip", "warning", message, _UNIT_FIX)
+                return
+    if check.resource == "cpu" and isinstance(sent, int) and not to_whole_microseconds(sent):
+        message = f"NanoCpus is {sent}, too little for any quota, which points at a lost unit."
+        yield Finding("unit-slip", "warning", message, _UNIT_FIX)

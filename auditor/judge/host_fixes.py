@@ -1,0 +1,69 @@
+"""How to mend a host that cannot enforce a limit. `doctor` and a run's findings give the same words."""
+
+import re
+
+from auditor.model.host import Host
+from auditor.model.resources import Resource
+
+CONTROLLERS: dict[Resource, str] = {
+    "cpu": "cpu",
+    "memory": "memory",
+    "pids": "pids",
+    "swap": "memory",
+    "cpuset": "cpuset",
+    "cpu_shares": "cpu",
+    "memory_reservation": "memory",
+}
+_KERNEL_OPTIONS: dict[Resource, str] = {
+    "cpu": "CONFIG_CFS_BANDWIDTH",
+    "pids": "CONFIG_CGROUP_PIDS",
+    "cpuset": "CONFIG_CPUSETS",
+    "cpu_shares": "CONFIG_FAIR_GROUP_SCHED",
+}
+# Raspberry Pi kernels: 6.6.31+rpt-rpi-v8, 6.8.0-1004-raspi, 5.10.103-v7l+.
+_RASPBERRY_PI = re.compile(r"rpi|raspi|-v[78]l?(-16k)?\+")
+
+
+def host_name(host: Host) -> str:
+    return host.name or host.endpoint.url
+
+
+def _boot_with(host: Host, options: str) -> str:
+    if _RASPBERRY_PI.search(host.kernel_version):
+        return (
+            f"add `{options}` to the one line in /boot/firmware/cmdline.txt (/boot/cmdline.txt on older"
+            " systems), and reboot"
+        )
+    return f"add `{options}` to GRUB_CMDLINE_LINUX in /etc/default/grub, run `update-grub`, and reboot"
+
+
+def host_fix(host: Host, resource: Resource) -> str:
+    if host.rootless and host.cgroup_version == 1:
+        return (
+            "A rootless engine needs cgroup v2 to set limits: "
+            f"{_boot_with(host, 'systemd.unified_cgroup_hierarchy=1')}."
+        )
+    if host.cgroup_driver == "none":
+        return (
+            "Run the engine in a systemd user session (`loginctl enable-linger`, with dbus-user-session"
+            " installed), remove any `native.cgroupdriver=cgroupfs` option, and run"
+            " `systemctl --user restart docker`."
+        )
+    controller = CONTROLLERS[resource]
+    if host.rootless and (controller != "memory" or {"memory", "pids"} <= set(host.cannot_limit)):
+        return (
+            "Delegate the controllers to the user: put `[Service]` and `Delegate=cpu cpuset io memory pids`"
+            " in /etc/systemd/system/user@.service.d/delegate.conf, run `systemctl daemon-reload`, and"
+            " reboot."
+        )
+    if resource == "swap" and "memory" not in host.cannot_limit:
+        return f"Turn swap accounting on: {_boot_with(host, 'swapaccount=1')}."
+    if controller == "memory":
+        return (
+            "Turn the memory controller on: remove any `cgroup_disable=memory` from the kernel command line, "
+            f"{_boot_with(host, 'cgroup_enable=memory')}. Then create the containers again."
+        )
+    return (
+        f"Remove any `cgroup_disable={controller}` from the kernel command line, or else boot a kernel built"
+        f" with {_KERNEL_OPTIONS[resource]}."
+    )

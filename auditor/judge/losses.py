@@ -1,0 +1,134 @@
+"""Say where a limit was lost, and what to do about it."""
+
+from collections.abc import Iterator, Sequence
+
+from auditor.judge.host_fixes import host_fix, host_name
+from auditor.judge.wording import NAMES, limits_text, listed, value_at
+from auditor.model.host import Host
+from auditor.model.observation import Check
+from auditor.model.record import Replica
+from auditor.model.result import Finding
+from auditor.units.display import amount_text
+
+_HOP_FIXES = {
+    "envelope": (
+        "Add the resources to the task envelope, and have the agent copy them into the container spec. This"
+        " path is a model: try the change first with --contract."
+    ),
+    "agent": (
+        "Have the agent copy the resources from the envelope into the container spec. This path is a model:"
+        " try the change first with --contract."
+    ),
+    "resolved": (
+        "Compare `docker compose config` with `docker stack config`: stack reads neither .env nor the"
+        " override file, so export the variables and pass each file with -c."
+    ),
+    "service": (
+        "Deploy with a current docker CLI and without DOCKER_API_VERSION (below 1.41 the pids limit is"
+        " dropped), and write the limits under `deploy.resources.limits`."
+    ),
+    "task": "The task is older than the service's spec: roll it with `docker service update --force`.",
+    "engine": (
+        "Have the deployer send the declared value in HostConfig (NanoCpus in billionths of a CPU, Memory in"
+        " bytes, PidsLimit), and create the container again; `docker update` may also have changed it since."
+    ),
+    "kernel": (
+        "Restart the container to write its limits again, and find what changed its cgroup, such as"
+        " `systemctl set-property` or a write under /sys/fs/cgroup."
+    ),
+    "load": (
+        "The cgroup has the value and does not act on it: check the container runtime and the kernel,"
+        " starting with `auditor doctor`."
+    ),
+}
+_OTHER_HOP_FIX = "Have that step of the deployer pass the declared value on."
+_UNEXPLAINED_HOST_FIX = (
+    "Its engine claims that it can set this limit: check the container runtime, and anything that rewrites"
+    " cgroups or create requests there. `auditor doctor` shows what the host has."
+)
+_BELOW_THE_DEPLOYER = ("engine", "kernel")
+
+
+def hop_fix(hop: str | None) -> str:
+    return _HOP_FIXES.get(hop or "", _OTHER_HOP_FIX)
+
+
+def loss_findings(
+    replica: Replica, lost: Sequence[Check], host: Host, lost_by_control: set[str]
+) -> Iterator[tuple[Finding, Sequence[Check]]]:
+    """One finding for each group of limits that were lost in the same way."""
+    groups: dict[tuple[str, str | None, str, str | None], list[Check]] = {}
+    for check in lost:
+        cause, fix = "hop", None
+        if (
+            check.lost_at == "kernel"
+            and check.shared_cap
+            and check.shared_cap.amount == check.values["kernel"]
+        ):
+            cause = "parent"
+        elif check.lost_at in _BELOW_THE_DEPLOYER and check.resource in host.cannot_limit:
+            cause, fix = "host", host_fix(host, check.resource)
+        elif check.lost_at in _BELOW_THE_DEPLOYER and check.resource in lost_by_control:
+            cause = "host"
+        groups.setdefault((check.verdict, check.lost_at, cause, fix), []).append(check)
+    for (_, _, cause, fix), checks in groups.items():
+        if cause == "parent":
+            yield _capped_by_parent(checks), checks
+        elif cause == "host":
+            yield _lost_by_host(replica, checks, host, fix), checks
+        else:
+            yield _lost_at_hop(checks), checks
+
+
+def _what_happened(checks: Sequence[Check]) -> str:
+    hop, were = checks[0].lost_at or "", "was" if len(checks) == 1 else "were"
+    if hop == "load":
+        reasons = listed(check.probe.reason for check in checks if check.probe)
+        return f"{limits_text(checks)} {were} lost at load: {reasons}"
+    text = f"{limits_text(checks)} {were} lost at {hop}"
+    if any(check.values.get(hop) is not None for check in checks):
+        text += f", which has {' and '.join(value_at(check, hop) for check in checks)}"
+    if checks[0].verdict == "missing":
+        text += ", so the container has no such limit of its own"
+        caps = [(check.resource, check.shared_cap) for check in checks if check.shared_cap]
+        if caps:
+            shared = listed(f"{amount_text(resource, cap.amount)} by {cap.set_by}" for resource, cap in caps)
+            text += f" (it is capped only at {shared})"
+    elif any(check.values.get("kernel", check.values.get(hop)) != check.values.get(hop) for check in checks):
+        in_effect = " and ".join(value_at(check, next(reversed(check.values))) for check in checks)
+        text += f", and the kernel holds {in_effect}"
+    return text
+
+
+def _lost_at_hop(checks: Sequence[Check]) -> Finding:
+    message, fix = f"{_what_happened(checks)}.", hop_fix(checks[0].lost_at)
+    if checks[0].verdict == "missing":
+        return Finding("limit-missing", "error", message, fix)
+    return Finding("limit-different", "error", message, fix)
+
+
+def _capped_by_parent(checks: Sequence[Check]) -> Finding:
+    caps = listed(
+        f"{check.shared_cap.set_by} caps {NAMES[check.resource]} at {value_at(check, 'kernel')}"
+        for check in checks
+        if check.shared_cap
+    )
+    return Finding(
+        "parent-cgroup-tighter",
+        "error",
+        f"{limits_text(checks)} cannot be reached, and so {'is' if len(checks) == 1 else 'are'} lost at"
+        f" kernel: {caps}, shared with all that runs under it.",
+        "Raise the cap of that cgroup (`systemctl set-property` for a slice), use another parent, or"
+        " declare less.",
+    )
+
+
+def _lost_by_host(replica: Replica, checks: Sequence[Check], host: Host, fix: str | None) -> Finding:
+    said = " ".join(replica.observation.create_warnings)
+    return Finding(
+        "host-cannot-enforce",
+        "error",
+        f"{_what_happened(checks)}; the host {host_name(host)} is at fault, and not the deployer"
+        + (f' (its engine said "{said}").' if said else "."),
+        fix or _UNEXPLAINED_HOST_FIX,
+    )

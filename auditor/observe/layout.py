@@ -1,0 +1,63 @@
+"""Which cgroup files are read, and which cgroup is a container's."""
+
+import re
+from collections.abc import Iterator
+
+from auditor.model.observation import Observation
+from auditor.model.resources import Resource
+
+# cgroup v2's one tree. On v1, each tree goes by its controller's name.
+UNIFIED = "unified"
+
+# Read for the container and for each of its ancestors.
+CAP_FILES = {
+    UNIFIED: ("cpu.max", "memory.max", "memory.swap.max", "pids.max"),
+    "cpu": ("cpu.cfs_quota_us", "cpu.cfs_period_us"),
+    "memory": ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes"),
+    "pids": ("pids.max",),
+    "cpuset": (),
+}
+COUNTER_FILES = {
+    UNIFIED: ("cpu.stat", "memory.events"),
+    "cpu": ("cpu.stat",),
+    "memory": ("memory.oom_control",),
+}
+# Read only where the setting is declared.
+SETTING_FILES: dict[Resource, dict[str, tuple[str, ...]]] = {
+    "cpuset": {UNIFIED: ("cpuset.cpus", "cpuset.cpus.effective"), "cpuset": ("cpuset.cpus",)},
+    "cpu_shares": {UNIFIED: ("cpu.weight",), "cpu": ("cpu.shares",)},
+    "memory_reservation": {UNIFIED: ("memory.low",), "memory": ("memory.soft_limit_in_bytes",)},
+}
+
+# ID, docker-ID.scope or libpod-ID, but not Podman's monitor. crun keeps the limits in its `container`.
+_CONTAINER_CGROUP = re.compile(r"(?<!conmon)[/:-]([0-9a-f]{64})(?:\.scope(?:/container)?)?(?=/|$)")
+
+
+class UnreadError(Exception):
+    """Why a cgroup could not be read."""
+
+
+def settings_of(observation: Observation) -> tuple[Resource, ...]:
+    declared = observation.declared or observation.hops["engine"]
+    return tuple(setting for setting in SETTING_FILES if declared.amount(setting) is not None)
+
+
+def own_files(tree: str, settings: tuple[Resource, ...]) -> tuple[str, ...]:
+    extra = (name for setting in settings for name in SETTING_FILES[setting].get(tree, ()))
+    return (*CAP_FILES[tree], *COUNTER_FILES.get(tree, ()), *extra)
+
+
+def containers_on(path: str) -> dict[str, str]:
+    """The cgroup of each container that the path leads through, by the container's ID."""
+    return {found[1]: path[: found.end()] for found in _CONTAINER_CGROUP.finditer(path)}
+
+
+def ancestors_of(path: str) -> Iterator[str]:
+    while path != "/":
+        path = path.rpartition("/")[0] or "/"
+        yield path
+
+
+def swap_bytes(meminfo: str) -> int:
+    found = re.search(r"^SwapTotal: *(\d+) kB", meminfo, re.MULTILINE)
+    return int(found[1]) * 1024 if found else 0
