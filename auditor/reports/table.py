@@ -18,12 +18,12 @@ def render(result: Result, screen: Screen) -> str:
     paint = _painter() if screen.colour else lambda text, style: text
     width = screen.width
 
-    def painted(text: str, style: str) -> list[str]:
-        return [paint(line, style) for line in wrap(text, width)]
+    def painted(text: str, style: str, indent: str = "") -> list[str]:
+        return [paint(line, style) for line in wrap(text, width, "", indent)]
 
     blocks = [painted(f"{standing.word}: {view.headline}", f"title {standing.tone}")]
     if not screen.errors_shown:
-        blocks.append([line for error in result.errors for line in painted(problem_text(error), "bad")])
+        blocks.append([line for error in result.errors for line in painted(problem_text(error), "bad", "  ")])
     blocks += [list(_advice_lines(advice, width, paint)) for advice in advice_of(result.findings)]
     for table in view.tables:
         if table.rows or table.sections:

@@ -79,7 +79,10 @@ def _likeness(replica: Replica) -> Hashable:
         (replica.workload, replica.container, replica.path, replica.requests),
         (placement.strategy, placement.assumed, placement.reason, placement.node is None),
         (seen.state, seen.reason, seen.kernel_unread, *replica.host_config.items()),
-        *((check.resource, check.verdict, check.lost_at, *check.values.items()) for check in replica.checks),
+        *(
+            (check.resource, check.verdict, check.lost_at, check.shared_cap, *check.values.items())
+            for check in replica.checks
+        ),
     )
 
 

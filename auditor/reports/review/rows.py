@@ -35,7 +35,7 @@ def _is_plainly_unlimited(judged: Judged, group: Group) -> bool:
     return (
         check.verdict == "unlimited"
         and judged.outcome == "no-limit"
-        and not wording.shared_cap_text(check)
+        and check.shared_cap is None
         and not wording.declared_cell(check, group.first).note
     )
 

@@ -115,7 +115,8 @@ def reading_text(check: Check, replica: Replica) -> str:
 
 
 def shared_cap_text(check: Check) -> str:
-    return ""
+    cap = check.shared_cap
+    return f"shared cap {amount_text(check.resource, cap.amount)}, set by {cap.set_by}" if cap else ""
 
 
 def probe_text(check: Check) -> str:

@@ -1,0 +1,98 @@
+"""One flat table of exact amounts, for a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from auditor.model.record import Record
+from auditor.model.result import Result
+from auditor.reports import Screen, view_of
+from auditor.reports.review import records_of, wording
+from auditor.reports.review.groups import deployer_of
+from auditor.reports.review.outcomes import outcome_of
+from auditor.reports.standing import standing_of
+from auditor.reports.text import one_line, problem_text
+
+_Row = dict[str, object]
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+# The list in a result's JSON that gives the rows.
+_LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas"}
+
+
+def render(result: Result, screen: Screen) -> str:
+    view = view_of(result)
+    rows = [row for record in records_of(result).values() for row in _checks(record)] or list(_listed(result))
+    rows += [{"detail": problem_text(error)} for error in result.errors]
+    # Every row says how the whole stands, so that no selection of rows hides a failure.
+    overall = standing_of(result, view).word
+    rows = [{"result": overall, **row} for row in rows or [{"detail": view.headline}]]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in rows for name in row}))
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    if not isinstance(value, str):
+        return str(value).lower() if isinstance(value, bool) else value
+    return ("'" if value.lstrip().startswith(_FORMULA_STARTS) else "") + one_line(value)
+
+
+def _checks(record: Record) -> Iterator[_Row]:
+    codes: dict[tuple[str | None, ...], dict[str, None]] = {}
+    for finding in record.findings:
+        codes.setdefault((finding.workload, finding.path, finding.resource), {})[finding.code] = None
+    for replica in record.replicas:
+        requests = {"cpu": replica.requests.nano_cpus, "memory": replica.requests.memory_bytes}
+        for check in replica.checks:
+            subjects = [
+                (replica.workload, path, resource)
+                for path in (replica.path, None)
+                for resource in (check.resource, None)
+            ]
+            yield {
+                "run_id": record.run_id,
+                "workload": replica.workload,
+                "container": replica.container,
+                "replica": replica.replica,
+                "path": replica.path,
+                "deployer": deployer_of(record, replica.path),
+                "resource": check.resource,
+                "request": requests.get(check.resource),
+                "declared": check.values.get("declared"),
+                "node": replica.placement.node,
+                "assumed": replica.placement.assumed,
+                "engine": check.values.get("engine", "not read"),
+                "kernel": check.values.get("kernel", "not read"),
+                "verdict": check.verdict,
+                "lost_at": check.lost_at,
+                "outcome": outcome_of(check, replica.path, record.policy),
+                "shared_cap": wording.shared_cap_text(check),
+                "probe": check.probe and check.probe.result,
+                "probe_measured": check.probe and check.probe.measured,
+                "findings": " ".join({code: None for key in subjects for code in codes.get(key, ())}),
+                "container_id": replica.container_id,
+                "detail": wording.state_text(replica),
+            }
+
+
+def _listed(result: Result) -> Iterator[_Row]:
+    name = _LISTS.get(type(result).__name__)
+    for item in msgspec.to_builtins(getattr(result, name)) if name else ():
+        for inner in item.pop("rows", None) or [{}]:
+            yield dict(_flat(item | inner))
+
+
+def _flat(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        elif isinstance(value, list | tuple):
+            yield prefix + name, msgspec.json.encode(value).decode() if value else None
+        else:
+            yield prefix + name, value
