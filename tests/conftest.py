@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from harness.engines import disposable_engine
+
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -62,3 +64,17 @@ def auditor(tmp_path):
 @pytest.fixture
 def examples():
     return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def shared_engine():
+    with disposable_engine() as engine:
+        yield engine
+
+
+@pytest.fixture
+def engine(shared_engine, monkeypatch, clean_environment):
+    """A real engine with a cached busybox and no container, named by DOCKER_HOST."""
+    monkeypatch.setenv("DOCKER_HOST", shared_engine.url)
+    yield shared_engine
+    shared_engine.remove_containers()

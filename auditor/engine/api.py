@@ -1,6 +1,5 @@
 """Calls to the Engine API. Each has a deadline, and fails only with an `EngineError`."""
 
-import os
 import time
 from collections.abc import Mapping
 from typing import TypeVar
@@ -9,7 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 import urllib3
 
-from auditor.engine.errors import EngineError, NotFoundError, RefusedError, UnreachableError
+from auditor.engine.errors import EngineError, NotFoundError, RefusedError, TimedOutError, UnreachableError
 from auditor.engine.transport import open_pool
 from auditor.model.host import Endpoint
 from auditor.model.privacy import without_credentials
@@ -71,7 +70,7 @@ class Api:
         try:
             status, data = self._exchange(method, url, headers, payload, timeout)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise UnreachableError(self._explain(error, timeout)) from error
+            raise self._unreachable(error, timeout) from error
         if status < 400:
             return data
         try:
@@ -113,15 +112,19 @@ class Api:
             response.release_conn()
         return response.status, bytes(data)
 
-    def _explain(self, error: BaseException, timeout: float) -> str:
+    def _unreachable(self, error: BaseException, timeout: float) -> UnreachableError:
         url = self.endpoint.url
-        while (inner := error.__cause__ or error.__context__) is not None:
+        # urllib3 wraps the socket's own error, at times twice.
+        while isinstance(error, urllib3.exceptions.HTTPError) and (inner := error.__context__) is not None:
             error = inner
         if isinstance(error, TimeoutError):
-            return f"The engine at {url} did not answer within {timeout:g} s. Check it, or raise --timeout."
+            return TimedOutError(
+                f"The engine at {url} did not answer within {timeout:g} s. Check it, or raise --timeout."
+            )
         if isinstance(error, PermissionError):
-            return f"Permission denied on {url}. Run as root, or as a member of the docker group."
-        if isinstance(error, FileNotFoundError | ConnectionRefusedError) and not self.endpoint.tls:
-            reason = os.strerror(error.errno or 0)
-            return f"No engine answers at {url} ({reason}). Start Docker, or name an engine with --host."
-        return f"The connection to the engine at {url} failed: {error}"
+            message = f"Permission denied on {url}. Run as root, or as a member of the docker group."
+        elif isinstance(error, ConnectionRefusedError | FileNotFoundError) and not self.endpoint.tls:
+            message = f"No engine answers at {url} ({error.strerror}). Start Docker, or name one with --host."
+        else:
+            message = f"The connection to the engine at {url} failed: {error}"
+        return UnreachableError(message)

@@ -1,5 +1,7 @@
 """The evidence that a run or a scan leaves."""
 
+import os
+import time
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +16,10 @@ from auditor.model.workload import Dialect, Input, Origin
 FORMAT = 1
 
 HostConfig = dict[str, int | str | bool | None]
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"
 
 
 class Replica(Struct, frozen=True, kw_only=True):
@@ -95,6 +101,8 @@ class Record(Result, frozen=True, kw_only=True):
     status: Literal["complete", "interrupted", "failed"]
     tool_version: str
     command: tuple[str, ...]
+    # A hash that tells the machine that `auditor` ran on from any other.
+    machine: str = ""
     started_at: str
     finished_at: str | None = None
     policy: Policy = Policy()

@@ -1,0 +1,50 @@
+"""Calls on an engine's images."""
+
+from urllib.parse import quote
+
+import msgspec
+
+from auditor.engine.api import Query
+from auditor.engine.client import Engine
+from auditor.engine.errors import EngineError, NotFoundError
+from auditor.engine.replies import Image
+from auditor.model.privacy import without_credentials
+
+_PULL_TIMEOUT = 300.0
+
+
+class _Progress(msgspec.Struct):
+    error: str = ""
+
+
+def find(engine: Engine, reference: str) -> Image | None:
+    try:
+        return engine.api.get(f"/images/{quote(reference, safe=':/@')}/json", Image)
+    except NotFoundError:
+        return None
+
+
+def tagged(engine: Engine, repository: str) -> list[Image]:
+    return engine.api.get("/images/json", list[Image], {"filters": {"reference": [repository]}})
+
+
+def import_archive(engine: Engine, archive: bytes, reference: str, label: str) -> Image:
+    query = {"fromSrc": "-", "repo": reference, "changes": f"LABEL {label}"}
+    return _create(engine, reference, query, archive, None)
+
+
+def pull(engine: Engine, reference: str) -> Image:
+    # Without a tag, the engine pulls every tag.
+    versioned = reference if ":" in reference.rpartition("/")[2] else f"{reference}:latest"
+    return _create(engine, versioned, {"fromImage": versioned}, None, _PULL_TIMEOUT)
+
+
+def _create(engine: Engine, reference: str, query: Query, body: bytes | None, timeout: float | None) -> Image:
+    # A failure after the first byte comes inside a reply of status 200.
+    for line in engine.api.send("POST", "/images/create", query, body, timeout).splitlines():
+        if line.strip() and (error := engine.api.decode(line, _Progress).error):
+            raise EngineError(without_credentials(f"The engine could not get the image {reference}: {error}"))
+    image = find(engine, reference)
+    if image is None:
+        raise EngineError(f"The engine accepted the image {reference}, but does not have it.")
+    return image

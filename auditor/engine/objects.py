@@ -1,0 +1,94 @@
+"""Find, remove and look for the kinds of object that a run can leave in an engine."""
+
+from contextlib import suppress
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+
+from msgspec import field
+
+from auditor.engine.api import Query
+from auditor.engine.client import Engine
+from auditor.engine.errors import NotFoundError
+from auditor.engine.replies import Image, Reply
+
+Kind = Literal["service", "container", "volume", "network", "image"]
+# In the order of removal: Swarm replaces a service's containers, and a container holds the rest.
+KINDS: tuple[Kind, ...] = ("service", "container", "volume", "network", "image")
+
+_REMOVAL_OPTIONS: dict[Kind, Query] = {"container": {"force": 1, "v": 1}}
+_ANONYMOUS_NAME_LENGTH = 64
+
+
+class Found(NamedTuple):
+    kind: Kind
+    id: str
+    name: str
+    labels: dict[str, str]
+    # These have no labels, and go with their container.
+    anonymous_volumes: tuple[str, ...] = ()
+
+
+class _Named(Reply, frozen=True):
+    name: str = ""
+    id: str = ""
+    labels: dict[str, str] | None = None
+
+
+class _Service(Reply, frozen=True):
+    spec: _Named
+    id: str = field(name="ID")
+
+
+class _Volumes(Reply, frozen=True):
+    volumes: list[_Named] | None = None
+
+
+def labelled(engine: Engine, kind: Kind, label: str) -> list[Found]:
+    """The objects that have `label`, which is `KEY` or `KEY=VALUE`."""
+    get, query = engine.api.get, {"filters": {"label": [label]}}
+    match kind:
+        case "container":
+            return [
+                Found(
+                    kind,
+                    container.id,
+                    container.name,
+                    container.labels or {},
+                    tuple(
+                        mount.name
+                        for mount in container.mounts or ()
+                        if mount.type == "volume" and len(mount.name) == _ANONYMOUS_NAME_LENGTH
+                    ),
+                )
+                for container in engine.containers(stopped_too=True, labels=[label])
+            ]
+        case "service":
+            services = get("/services", list[_Service], query) if engine.host.swarm_manager else []
+            return [Found(kind, each.id, each.spec.name, each.spec.labels or {}) for each in services]
+        case "network":
+            networks = get("/networks", list[_Named], query)
+            return [Found(kind, each.id, each.name, each.labels or {}) for each in networks]
+        case "volume":
+            volumes = get("/volumes", _Volumes, query).volumes or []
+            return [Found(kind, each.name, each.name, each.labels or {}) for each in volumes]
+        case "image":
+            images = get("/images/json", list[Image], query)
+            return [Found(kind, each.id, (each.repo_tags or [""])[0], each.labels or {}) for each in images]
+
+
+def remove(engine: Engine, kind: Kind, object_id: str) -> None:
+    with suppress(NotFoundError):
+        engine.api.send("DELETE", _path(kind, object_id), _REMOVAL_OPTIONS.get(kind))
+
+
+def is_absent(engine: Engine, kind: Kind, object_id: str) -> bool:
+    """True only on the engine's own "not found". Any other failure is raised."""
+    try:
+        engine.api.send("GET", _path(kind, object_id) + ("/json" if kind in ("container", "image") else ""))
+    except NotFoundError:
+        return True
+    return False
+
+
+def _path(kind: Kind, object_id: str) -> str:
+    return f"/{kind}s/{quote(object_id, safe=':')}"

@@ -1,0 +1,89 @@
+"""The lines of a journal. Each is written before the thing that it speaks of can exist."""
+
+from msgspec import Struct
+
+from auditor.engine.objects import Kind
+from auditor.model.host import Endpoint
+
+JOURNAL_FORMAT = 1
+RUN_LABEL = "auditor.run"
+
+
+class _Entry(Struct, frozen=True, tag=True, tag_field="entry", omit_defaults=True):
+    pass
+
+
+class Opened(_Entry, frozen=True):
+    format: int
+    run_id: str
+    # The absolute path of the run's record.
+    record: str | None = None
+
+
+class UsesEngine(_Entry, frozen=True):
+    # Its index in the record's `engines`.
+    engine: int
+    endpoint: Endpoint
+    identity: str | None
+    private: bool = False
+
+
+class Claim(_Entry, frozen=True):
+    """Objects that are about to be made: those with the run's label, this name and these other labels."""
+
+    engine: int
+    kind: Kind
+    # A glob, where another program picks part of the name.
+    name: str
+    labels: dict[str, str] = {}
+
+
+class Made(_Entry, frozen=True):
+    engine: int
+    kind: Kind
+    id: str
+    name: str
+
+
+class Settled(_Entry, frozen=True):
+    """Nothing more can appear under a claim, so from here on only IDs count."""
+
+    claim: Claim
+
+
+class Watched(_Entry, frozen=True):
+    """An object without our label that must be gone in the end. We never remove it ourselves."""
+
+    engine: int
+    kind: Kind
+    id: str
+
+
+class Folder(_Entry, frozen=True):
+    path: str
+
+
+class PrivateEngine(_Entry, frozen=True):
+    """The cgroup that holds a private engine's processes and containers."""
+
+    cgroup: str
+
+
+class Process(_Entry, frozen=True):
+    """The leader of a session of processes. `started` tells it from a later one with the same PID."""
+
+    pid: int
+    started: float
+
+
+class Teardown(_Entry, frozen=True):
+    """The user's own command that undoes a deployment."""
+
+    command: tuple[str, ...]
+    directory: str
+    # Only the variables that we add.
+    environment: dict[str, str | None]
+    timeout: float
+
+
+Entry = Opened | UsesEngine | Claim | Made | Settled | Watched | Folder | PrivateEngine | Process | Teardown

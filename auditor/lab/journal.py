@@ -1,0 +1,139 @@
+"""A run's durable list of what it owns. Whoever holds the lock on the file is in charge of those objects."""
+
+import fcntl
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+import platformdirs
+
+from auditor.lab.entries import JOURNAL_FORMAT, Entry, Opened
+from auditor.model.result import AuditorError, Problem
+
+E = TypeVar("E", bound=Entry)
+
+
+class JournalError(AuditorError):
+    def __init__(self, path: Path, message: str) -> None:
+        super().__init__(Problem("journal", message, str(path)))
+
+
+class _Versioned(msgspec.Struct):
+    format: int = JOURNAL_FORMAT
+
+
+def journals_folder() -> Path:
+    return platformdirs.user_state_path("auditor") / "journals"
+
+
+def journal_path(run_id: str, folder: Path | None = None) -> Path:
+    return (folder or journals_folder()) / f"{run_id}.jsonl"
+
+
+class Journal:
+    def __init__(self, path: Path, descriptor: int, entries: list[Entry]) -> None:
+        self.path = path
+        self.run_id = path.stem
+        self._descriptor = descriptor
+        self._entries = entries
+
+    @classmethod
+    def create(cls, path: Path, record: Path | None) -> Self:
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A `cleanup` may take the file for a dead run's before we have locked it.
+            while (descriptor := _open_locked(path, os.O_CREAT, fcntl.LOCK_EX)) is None:
+                pass
+            folder = os.open(path.parent, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)
+        except OSError as error:
+            raise _unwritable(path, error) from error
+        journal = cls(path, descriptor, [])
+        try:
+            journal.write(Opened(JOURNAL_FORMAT, path.stem, str(record.absolute()) if record else None))
+        except JournalError:
+            journal.close(discard=True)
+            raise
+        return journal
+
+    @classmethod
+    def adopt(cls, path: Path, *, wait: bool = False) -> Self | None:
+        """The journal of a dead run. None if the run is alive, or its journal is gone."""
+        try:
+            descriptor = _open_locked(path, 0, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (FileNotFoundError, BlockingIOError):
+            return None
+        except OSError as error:
+            raise JournalError(path, f"Cannot open this journal: {error.strerror}.") from error
+        if descriptor is None:
+            return None
+        try:
+            return cls(path, descriptor, _read(path))
+        except JournalError:
+            os.close(descriptor)
+            raise
+
+    def entries(self, kind: type[E]) -> list[E]:
+        return [entry for entry in tuple(self._entries) if isinstance(entry, kind)]
+
+    def write(self, *entries: Entry) -> None:
+        """Make an intention durable. If this fails, the thing must not be made."""
+        try:
+            self._append(entries)
+            os.fsync(self._descriptor)
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
+        self._entries.extend(entries)
+
+    def note(self, *entries: Entry) -> None:
+        """Add what has happened. A claim already covers it, so a full disk does no harm."""
+        self._entries.extend(entries)
+        with suppress(OSError):
+            self._append(entries)
+
+    def close(self, *, discard: bool) -> None:
+        if discard:
+            self.path.unlink(missing_ok=True)
+        os.close(self._descriptor)
+
+    def _append(self, entries: Sequence[Entry]) -> None:
+        # The leading newline keeps a line that was cut short from spoiling this one.
+        data = b"".join(b"\n" + msgspec.json.encode(entry) for entry in entries)
+        if os.write(self._descriptor, data) != len(data):
+            raise OSError(0, "No space left on device")
+
+
+def _open_locked(path: Path, flags: int, lock: int) -> int | None:
+    """None if the file was removed while we waited for it."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | flags, 0o600)
+    try:
+        fcntl.flock(descriptor, lock)
+    except OSError:
+        os.close(descriptor)
+        raise
+    if os.fstat(descriptor).st_nlink:
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+def _read(path: Path) -> list[Entry]:
+    entries = []
+    for line in path.read_bytes().splitlines():
+        # A line cut short by a crash was never acted on.
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            if msgspec.json.decode(line, type=_Versioned).format > JOURNAL_FORMAT:
+                raise JournalError(path, "A newer auditor wrote this journal. Upgrade to clean up after it.")
+            entries.append(msgspec.json.decode(line, type=Entry))
+    return entries
+
+
+def _unwritable(path: Path, error: OSError) -> JournalError:
+    return JournalError(
+        path,
+        f"Cannot write the journal ({error.strerror}). Make room, or set XDG_STATE_HOME to another folder.",
+    )

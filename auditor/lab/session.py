@@ -1,0 +1,171 @@
+"""A run's hold on what it makes. Nothing is made except through here, so nothing escapes the journal."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from auditor.engine import objects
+from auditor.engine.api import DEFAULT_TIMEOUT
+from auditor.engine.client import Engine
+from auditor.engine.errors import EngineError, RefusedError, TimedOutError
+from auditor.engine.objects import Found, Kind
+from auditor.engine.replies import Created
+from auditor.lab import private_engine
+from auditor.lab.cleanup import Cleaned, clean_up, owned_name
+from auditor.lab.entries import RUN_LABEL, Claim, Folder, Made, PrivateEngine, Settled, UsesEngine
+from auditor.lab.journal import Journal, journal_path
+from auditor.lab.reaper import Reaper
+from auditor.lab.sweep import WORKERS, is_claimed
+from auditor.model.record import OwnedObject
+from auditor.model.result import AuditorError, Problem
+
+
+class Session:
+    """Call `clean_up` and then `close`, whatever happens."""
+
+    def __init__(
+        self,
+        run_id: str,
+        record: Path | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        journals: Path | None = None,
+    ) -> None:
+        self.run_id = run_id
+        self.name = owned_name(run_id)
+        self.timeout = timeout
+        # Work that is given to these is over before the clean-up starts.
+        self.workers = ThreadPoolExecutor(WORKERS)
+        self.daemon: private_engine.Daemon | None = None
+        self._labs: list[Lab] = []
+        self._closing = False
+        path = journal_path(run_id, journals)
+        self._reaper = Reaper(path)
+        try:
+            self.journal = Journal.create(path, record)
+        except AuditorError:
+            self._reaper.dismiss()
+            raise
+
+    @cached_property
+    def folder(self) -> Path:
+        """For the run's temporary files."""
+        try:
+            path = Path(tempfile.gettempdir()) / self.name
+            self.journal.write(Folder(str(path)))
+            path.mkdir(mode=0o700)
+        except OSError as error:
+            raise AuditorError(
+                Problem("temporary-folder", f"Cannot make a temporary folder: {error}")
+            ) from error
+        return path
+
+    def start_private_engine(self, *, network: bool = False, options: Sequence[str] = ()) -> Engine:
+        if reason := private_engine.obstacle():
+            raise EngineError(reason)
+        self.daemon = private_engine.Daemon(self.folder, self.name, network=network, options=options)
+        self.journal.write(PrivateEngine(self.name))
+        engine = self.daemon.start(self.timeout)
+        engine.host = replace(engine.host, private=True)
+        return engine
+
+    def open_lab(self, engine: Engine, index: int = 0) -> "Lab":
+        """`index` is the engine's place in the record."""
+        self.journal.write(UsesEngine(index, engine.host.endpoint, engine.host.identity, engine.host.private))
+        lab = Lab(self, engine, index)
+        self._labs.append(lab)
+        return lab
+
+    def claim(self, claim: Claim) -> None:
+        if self._closing:
+            raise AuditorError(Problem("interrupted", "The run is over, so nothing more is made."))
+        self.journal.write(claim)
+
+    def clean_up(self) -> Cleaned:
+        self._closing = True
+        self.workers.shutdown(cancel_futures=True)
+        cleaned = clean_up(self.journal, {lab.index: lab.engine for lab in self._labs}, self.timeout)
+        seen = {(each.engine, each.name) for each in cleaned.objects}
+        for lab in self._labs:
+            lab.engine.api.close()
+            detail = "its create was never answered, and the engine may yet act on it"
+            cleaned.objects.extend(
+                OwnedObject(claim.kind, claim.name, None, claim.name, lab.index, detail)
+                for claim in lab.unanswered
+                if (lab.index, claim.name) not in seen and not lab.engine.host.private
+            )
+        if self.daemon is not None and self.daemon.launcher is not None:
+            self.daemon.launcher.kill()
+            self.daemon.launcher.wait()
+        return cleaned
+
+    def close(self, *, finished: bool) -> None:
+        """An unfinished run keeps its journal for `auditor cleanup`."""
+        with suppress(OSError):
+            self.journal.close(discard=finished)
+        self._reaper.dismiss()
+
+
+class Lab:
+    """A session's part of one engine."""
+
+    def __init__(self, session: Session, engine: Engine, index: int) -> None:
+        self.session = session
+        self.engine = engine
+        self.index = index
+        self.labels = {RUN_LABEL: session.run_id}
+        # Set once the stand-in image is chosen.
+        self.image_id = ""
+        # Creates that timed out.
+        self.unanswered: list[Claim] = []
+        self._owned: set[str] = set()
+        self._numbers = count(1)
+
+    def owns(self, object_id: str) -> bool:
+        return object_id in self._owned
+
+    def unique_name(self, role: str) -> str:
+        plain = re.sub("[^a-z0-9]+", "-", role.lower())[:20].strip("-")
+        return f"{self.session.name}-{plain}-{next(self._numbers)}"
+
+    def claim(self, kind: Kind, name: str, labels: Mapping[str, str] | None = None) -> Claim:
+        """Journal objects before they are made. They must get `self.labels`. Follow with `settle`."""
+        claim = Claim(self.index, kind, name, dict(labels or {}))
+        self.session.claim(claim)
+        return claim
+
+    def settle(self, claim: Claim, *made: tuple[str, str]) -> None:
+        """Close a claim under which nothing more can appear, with the ID and name of all that did."""
+        self._owned.update(object_id for object_id, _ in made)
+        # One write, so that no crash can close the claim and lose the IDs.
+        self.session.journal.note(*(Made(self.index, claim.kind, *each) for each in made), Settled(claim))
+
+    def collect(self, claim: Claim, *, settle: bool = True) -> list[Found]:
+        """Find what another program has made under a claim. Leave it open if more may come."""
+        listed = objects.labelled(self.engine, claim.kind, f"{RUN_LABEL}={self.session.run_id}")
+        found = [each for each in listed if is_claimed(claim, each)]
+        self._owned.update(each.id for each in found)
+        made = [Made(self.index, each.kind, each.id, each.name) for each in found]
+        self.session.journal.note(*made, *([Settled(claim)] if settle else []))
+        return found
+
+    def create_container(self, role: str, body: Mapping[str, Any]) -> Created:
+        claim = self.claim("container", self.unique_name(role))
+        try:
+            created = self.engine.create(claim.name, {**body, "Labels": body.get("Labels", {}) | self.labels})
+        except TimedOutError:
+            self.unanswered.append(claim)
+            raise
+        except RefusedError as error:
+            if error.http_status < 500:
+                self.settle(claim)
+            raise
+        self.settle(claim, (created.id, claim.name))
+        return created

@@ -1,0 +1,109 @@
+"""Install the programs that the demo, the tests and the harness need, saying so first.
+
+Run as `python -m harness.tools demo|test`.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from auditor.engine.client import Engine
+from auditor.engine.endpoint import DEFAULT_ENDPOINT, named_endpoint
+from auditor.engine.errors import EngineError
+from auditor.lab.image import static_busybox
+from auditor.lab.private_engine import search_path
+
+ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
+
+# A program, and the Debian package that has it.
+_ENGINE = {"dockerd": "docker.io", "iptables": "iptables"}
+_TESTS = {
+    "ip": "iproute2",
+    "git": "git",
+    "chromium": "chromium",
+    "podman": "podman",
+    "/usr/bin/docker-compose": "docker-compose",
+    "ssh": "openssh-client",
+    "sshd": "openssh-server",
+    "openssl": "openssl",
+}
+
+
+def apt_install(programs: Mapping[str, str], *, busybox: bool = False) -> None:
+    """Install the package of each program that is missing."""
+    packages = {
+        package for program, package in programs.items() if not shutil.which(program, path=search_path())
+    }
+    if busybox and static_busybox() is None:
+        packages.add("busybox-static")
+    if not packages:
+        return
+    names = " ".join(sorted(packages))
+    if shutil.which("apt-get") is None:
+        sys.exit(f"Install your system's equivalents of these Debian packages, then try again: {names}")
+    if os.geteuid() != 0:
+        sys.exit(f"This needs root to install {names} and to start an engine. Run it again with sudo.")
+    print(f"Installing with apt-get: {names}", flush=True)
+    apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    subprocess.run([*apt, "update"], check=True, env=environment)
+    install = [*apt, "install", "-y", "--no-install-recommends", *sorted(packages)]
+    subprocess.run(install, check=True, env=environment, stdout=subprocess.DEVNULL)
+
+
+def conda_install(name: str, programs: Mapping[str, str]) -> Path:
+    """Put conda-forge's programs (program to package) in an environment of that name; return its `bin`."""
+    prefix = TOOLS / name
+    if all((prefix / "bin" / program).exists() for program in programs):
+        return prefix / "bin"
+    packages = sorted(set(programs.values()))
+    installer = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+    if installer is None:
+        sys.exit(
+            f"This needs micromamba or conda on PATH, to get {' and '.join(packages)} from conda-forge."
+        )
+    print(f"Installing from conda-forge into {prefix}: {' '.join(packages)}", flush=True)
+    create = [installer, "create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+    subprocess.run([*create, *packages], check=True)
+    return prefix / "bin"
+
+
+def install_clients() -> None:
+    """A current Compose and docker CLI, in `.tools/bin`, which the tests put first on PATH."""
+    programs = {"docker": "docker-cli", "docker-compose": "docker-compose"}
+    folder = conda_install("conda", programs)
+    (TOOLS / "bin").mkdir(exist_ok=True)
+    for program in programs:
+        (TOOLS / "bin" / program).unlink(missing_ok=True)
+        (TOOLS / "bin" / program).symlink_to(folder / program)
+
+
+def install_engine() -> None:
+    apt_install(_ENGINE, busybox=True)
+
+
+def _engine_at_hand() -> bool:
+    named = named_endpoint()
+    try:
+        with Engine(named or DEFAULT_ENDPOINT):
+            return True
+    except EngineError:
+        return named is not None
+
+
+def main(purpose: str) -> None:
+    if purpose == "test":
+        if os.geteuid() != 0:
+            sys.exit("The full suite starts its own engines, which needs root. `make unit` runs the rest.")
+        apt_install(_ENGINE | _TESTS, busybox=True)
+        install_clients()
+    elif not _engine_at_hand():
+        install_engine()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
