@@ -20,7 +20,7 @@ def millicores_of_text(field: Field, notes: Notes) -> int:
         notes.find(
             "cpu-replaced-by-default",
             field.path,
-            f"orch cuts {quoted(text)} cores to 0 and uses its default of {orch.DEFAULT_MILLICORES}m instead.",
+            f"orch cuts {quoted(text)} cores to 0 and uses its default of {orch.DEFAULT_MILLICORES}m.",
             "Write whole millicores, 10m or more.",
         )
     elif millicores != meant:

@@ -56,7 +56,7 @@ _BOOLEAN_WORDS = {
 
 
 def decode(notes: Notes) -> Field:
-    """The file as the service spec that orch's CLI makes of it. Problems come in the order that orch checks."""
+    """The service spec that orch's CLI makes of the file. Problems come in orch's order."""
     spec = _decode(notes.document.node, _SHAPE, (), notes)
     for name in ("name", "image"):
         spec[name].value = orch.trim(spec[name].value)

@@ -26,7 +26,7 @@ class Field(Struct):
         return child
 
     def __iter__(self) -> Iterator["Field"]:
-        return iter(self.value)
+        yield from self.value
 
 
 class Notes:

@@ -1,0 +1,59 @@
+"""Asking Compose what a project resolves to."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from typing import Any
+
+from auditor.model.result import AuditorError, InputError, Problem
+from auditor.model.workload import ComposeProject
+from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.program import find_compose
+from auditor.sources.compose.refusals import refusal_problems
+
+CONFIG_SECONDS = 60.0
+
+
+def project_arguments(project: ComposeProject) -> list[str]:
+    """The options, before Compose's subcommand, that select `project`."""
+    return [
+        *([f"--project-name={project.name}"] if project.name else []),
+        *(f"--file={file}" for file in project.files),
+        *(f"--env-file={file}" for file in project.env_files),
+        *(f"--profile={profile}" for profile in project.profiles),
+    ]
+
+
+def resolve(project: ComposeProject, timeout: float = CONFIG_SECONDS, layers: Layers | None = None) -> Any:
+    """What `config --format json` prints. It holds environment values, so it must never be shown or kept.
+
+    Compose's own refusal is an `InputError`, with those values hidden. `layers` saves a second reading.
+    """
+    arguments = [*find_compose(), *project_arguments(project), "config", "--format", "json"]
+    status, output, errors = _run(arguments, project, timeout)
+    if status != 0:
+        raise InputError(*refusal_problems(errors.decode(errors="replace"), layers or Layers(project)))
+    try:
+        return json.loads(output)
+    except ValueError as error:
+        raise AuditorError(Problem("tool", "`compose config --format json` did not print JSON.")) from error
+
+
+def _run(arguments: list[str], project: ComposeProject, timeout: float) -> tuple[int, bytes, bytes]:
+    pipe = subprocess.PIPE
+    # In a group of its own, so that a deadline also ends the plug-in that the docker CLI starts.
+    with subprocess.Popen(
+        arguments, cwd=project.directory, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0
+    ) as process:
+        try:
+            output, errors = process.communicate(project.piped, timeout)
+        except BaseException as error:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            if isinstance(error, subprocess.TimeoutExpired):
+                message = f"`compose config` gave no answer in {timeout:g} s. Try it by hand."
+                raise AuditorError(Problem("timeout", message)) from None
+            raise
+    return process.returncode, output, errors

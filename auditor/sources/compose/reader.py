@@ -1,0 +1,173 @@
+"""Compose files to workloads."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from auditor.model.result import Finding, InputError, Problem
+from auditor.model.workload import ComposeProject, Container, Declarations, Input, Workload
+from auditor.sources.combining import read_all
+from auditor.sources.compose import discovery, placement
+from auditor.sources.compose.config import resolve
+from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.resources import SPELLINGS, lookup, service_requests, service_resources
+from auditor.sources.compose.slips import Slips
+from auditor.sources.documents import Document
+from auditor.sources.files import STANDARD_INPUT
+from auditor.sources.options import ReadOptions
+from auditor.sources.problems import field_name
+from auditor.units.errors import QuantityError
+
+# These bear on resources, and no stand-in gets them.
+_NOT_TRIED = (
+    "cgroup_parent",
+    "oom_kill_disable",
+    "mem_swappiness",
+    "cpu_rt_runtime",
+    "cpu_rt_period",
+    "blkio_config",
+    "runtime",
+)
+
+
+def read(documents: list[Document], options: ReadOptions) -> Declarations:
+    """Named files are one project, as with `-f`. Each that a folder merely holds is its own."""
+    named = [document for document in documents if not document.source.listed]
+    listed = groupby((document for document in documents if document.source.listed), lambda found: found.file)
+    groups = [named, *(list(in_file) for _, in_file in listed)]
+    return read_all(partial(_read_files, group, options) for group in groups if group)
+
+
+def read_folder(folder: str, options: ReadOptions) -> Declarations:
+    return _read(Layers(_project(Path(folder), (), options)))
+
+
+def _read_files(documents: list[Document], options: ReadOptions) -> Declarations:
+    sources = {document.file: document.source for document in documents}.values()
+    # Standard input and `<(...)` can be read only once, so Compose is handed the bytes.
+    streams = [
+        source for source in sources if source.name == STANDARD_INPUT or not _is_plain_file(source.name)
+    ]
+    if len(streams) > 1:
+        raise InputError(Problem("usage", "Only one Compose file can come from a pipe.", streams[1].name))
+    files = ["-" if source in streams else os.path.abspath(source.name) for source in sources]  # noqa: PTH100
+    folder = next((Path(file).parent for file in files if file != "-"), Path())
+    project = _project(folder, files, options, streams[0].data if streams else None)
+    declared = _read(Layers(project, documents))
+    unread = _unread_override(documents[0].file) if len(files) == 1 else ()
+    return structs.replace(declared, findings=(*declared.findings, *unread))
+
+
+def _is_plain_file(name: str) -> bool:
+    return Path(name).is_file() and not name.startswith(("/dev/stdin", "/dev/fd/"))
+
+
+def _project(
+    folder: Path, files: Sequence[str], options: ReadOptions, piped: bytes | None = None
+) -> ComposeProject:
+    return ComposeProject(
+        name=options.project_name or "",
+        directory=os.path.abspath(folder),  # noqa: PTH100 - as Compose does, without following links
+        files=tuple(files),
+        env_files=tuple(str(Path(file).absolute()) for file in options.env_files),
+        profiles=tuple(options.profiles),
+        piped=piped,
+    )
+
+
+def _unread_override(file: str) -> Iterator[Finding]:
+    if override := discovery.override_beside(Path(file)):
+        yield Finding(
+            "override-not-read",
+            "warning",
+            f"{override.name} was not read, as with `-f`, but a plain `docker compose up` reads it.",
+            "Name the folder, or both files.",
+            file,
+        )
+
+
+def _read(layers: Layers) -> Declarations:
+    resolved = resolve(layers.project, layers=layers)
+    project = structs.replace(layers.project, name=resolved.get("name") or layers.project.name)
+    services = resolved.get("services") or {}
+    swarm, interpolate = placement.is_for_swarm(resolved), cache(partial(_interpolate, project))
+    # Compose sorts its services, and the files' own order is the one that the user knows.
+    names = [name for name in dict.fromkeys([*layers.service_names, *services]) if name in services]
+    declared = read_all(
+        partial(_service, name, services[name], project, layers, swarm, interpolate) for name in names
+    )
+    return structs.replace(
+        declared, inputs=tuple(Input(source.name, source.sha256) for source in layers.sources)
+    )
+
+
+def _interpolate(project: ComposeProject, text: str) -> str:
+    """What Compose makes of `text`, which tells `${MEM}` set to 0 from `${MEM}` set to 0.5."""
+    probe = json.dumps({"services": {"probe": {"image": "probe", "hostname": text}}}).encode()
+    try:
+        resolved = resolve(structs.replace(project, files=("-",), piped=probe))
+    except InputError:
+        return ""
+    return str(lookup(resolved, "services", "probe", "hostname") or "")
+
+
+def _service(
+    name: str,
+    service: Mapping[str, Any],
+    project: ComposeProject,
+    layers: Layers,
+    swarm: bool,
+    interpolate: Callable[[str], str],
+) -> Declarations:
+    def refusal(complaint: str, *path: str) -> Problem:
+        origin, field = layers.origin(name, *path), field_name(("services", name, *path))
+        return Problem("range", f"{field} {complaint}.", origin.file, origin.line, field)
+
+    try:
+        resources, requests = service_resources(service), service_requests(service)
+    except QuantityError as error:
+        raise InputError(refusal("has an amount that would overflow a 64-bit integer")) from error
+    problems = [
+        refusal("is negative or overflows, and Docker refuses that. Remove it for no limit", *path)
+        for path in _negative_fields(service)
+    ]
+    try:
+        ports = placement.ports(service, swarm)
+    except ValueError:
+        problems.append(refusal("has a port that is not a number from 1 to 65535", "ports"))
+    if problems:
+        raise InputError(*problems)
+
+    origins = tuple(
+        (resource, layers.origin(name, *path))
+        for resource, paths in SPELLINGS.items()
+        for path in [path for path in paths if lookup(service, *path)][:1]
+    )
+    workload = Workload(
+        name=name,
+        dialect="compose",
+        origin=layers.origin(name),
+        replicas=placement.replicas(service),
+        requests=requests,
+        limits=resources.limits,
+        containers=(Container(resources, None, tuple(filter(service.get, _NOT_TRIED)), origins),),
+        ports=ports,
+        placement=placement.rules(service),
+        project=project,
+    )
+    return Declarations((workload,), tuple(Slips(name, service, resources, layers, interpolate)))
+
+
+def _negative_fields(service: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
+    open_ended = (*SPELLINGS["pids"], *SPELLINGS["swap"], ("cpu_quota",))
+    others = (("scale",), ("deploy", "replicas"), ("deploy", "resources", "reservations", "cpus"))
+    for path in (*(path for paths in SPELLINGS.values() for path in paths), *others):
+        text = str(lookup(service, *path))
+        if text.startswith("-") and not (path in open_ended and text == "-1"):
+            yield path
