@@ -80,7 +80,7 @@ def with_defaults(spec: PodSpec) -> PodSpec:
 
 
 def container_total(spec: PodSpec, side: Side, held: dict[str, Amounts] | None = None) -> Amounts:
-    """The most that the containers need at any one time. `held` replaces some containers' amounts, by name."""
+    """The most that the containers need at one time. `held` replaces some containers' amounts, by name."""
     held = held or {}
     running: Amounts = {}
     for container in spec.containers:

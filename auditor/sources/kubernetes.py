@@ -1,0 +1,144 @@
+"""Kubernetes manifests to workloads."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from auditor.model.kubernetes import Pod, PodSpec
+from auditor.model.kubernetes_kinds import (
+    LimitRange,
+    PodMaker,
+    controller_spec,
+    owners_of,
+    pod_spec,
+    pod_spec_path,
+    replicas,
+)
+from auditor.model.kubernetes_pod import booked, caps, host_ports, memory_bytes, nano_cpus, with_defaults
+from auditor.model.kubernetes_rules import CONTAINER_RESOURCES, violations
+from auditor.model.resources import CORE_RESOURCES, Limits, Resources
+from auditor.model.result import Finding, InputError, Problem
+from auditor.model.workload import Container, Declarations, Workload
+from auditor.sources.documents import Document
+from auditor.sources.kubernetes_objects import Located, Manifests
+from auditor.sources.kubernetes_placement import placement_rules
+from auditor.sources.kubernetes_surprises import surprises, unread_kinds
+from auditor.sources.problems import closest, field_name
+from auditor.units.errors import QuantityRangeError
+
+
+def read(documents: list[Document]) -> Declarations:
+    """Raises `InputError` with every mistake in all the documents."""
+    manifests = Manifests(documents)
+    problems, findings = manifests.problems, manifests.findings
+    makers = _outermost(manifests.objects, problems)
+    workloads = []
+    for (located, maker), name in zip(makers, _names([maker for _, maker in makers]), strict=True):
+        try:
+            spec = with_defaults(pod_spec(maker))
+            problems += _invalid(located, maker, spec)
+            workloads.append(_workload(located, maker, spec, name))
+        except QuantityRangeError as error:
+            problems.append(located.problem("range", f"In the sum over {name}'s containers, {error}."))
+        findings += surprises(located, maker, name)
+    if problems:
+        raise InputError(*sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
+    return Declarations(
+        tuple(workloads), (*findings, *unread_kinds(manifests.objects), *_unapplied(manifests.objects))
+    )
+
+
+def _outermost(objects: list[Located], problems: list[Problem]) -> list[tuple[Located, PodMaker]]:
+    """`kubectl get all` lists a Deployment with its ReplicaSets and pods, which are all one workload."""
+    makers: dict[tuple[object, ...], tuple[Located, PodMaker]] = {}
+    for index, located in enumerate(objects):
+        if isinstance(maker := located.item, PodMaker):
+            identity = (maker.metadata.namespace, maker.kind, maker.metadata.name or index)
+            if identity in makers:
+                first = makers[identity][0].origin()
+                message = f"The {maker.kind} {maker.name!r} is already declared at {first.file}:{first.line}."
+                problems.append(located.problem("duplicate-name", message, "metadata", "name"))
+            makers.setdefault(identity, (located, maker))
+    return [
+        (located, maker)
+        for located, maker in makers.values()
+        if not any((maker.metadata.namespace, *owner) in makers for owner in owners_of(maker))
+    ]
+
+
+def _names(makers: list[PodMaker]) -> list[str]:
+    """Each name is qualified by as much as it takes to tell it from the others."""
+    by_name = Counter(maker.name for maker in makers)
+    by_kind = Counter((maker.name, maker.kind) for maker in makers)
+    by_namespace = Counter((maker.name, maker.metadata.namespace) for maker in makers)
+    names = []
+    seen: Counter[str] = Counter()
+    for maker in makers:
+        namespace, clashes = maker.metadata.namespace, by_name[maker.name]
+        parts = (
+            namespace if by_namespace[maker.name, namespace] < clashes else "",
+            maker.kind.lower()
+            if by_namespace[maker.name, namespace] > 1 and by_kind[maker.name, maker.kind] < clashes
+            else "",
+            maker.name,
+        )
+        name = "/".join(filter(None, parts))
+        seen[name] += 1
+        # Objects with only a generateName may be alike in everything.
+        names.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return names
+
+
+def _invalid(located: Located, maker: PodMaker, spec: PodSpec) -> Iterator[Problem]:
+    root = pod_spec_path(maker)
+    # A mistake in a limit would show again in the request that is copied from it.
+    for violation in list(violations(pod_spec(maker))) or violations(spec):
+        path = (*root, *violation.path)
+        message = f"{field_name(path)}: {violation.detail}."
+        if violation.category == "unknown-field" and (meant := closest(str(path[-1]), CONTAINER_RESOURCES)):
+            message += f" Did you mean {meant!r}?"
+        yield located.problem(violation.category, message, *path)
+
+
+def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str) -> Workload:
+    limits = caps(spec)
+    has_claims = not isinstance(maker, Pod) and bool(controller_spec(maker).volume_claim_templates)
+    return Workload(
+        name=name,
+        dialect="kubernetes",
+        origin=located.origin(),
+        replicas=replicas(maker),
+        requests=booked(spec),
+        limits=Limits(nano_cpus(limits), memory_bytes(limits)),
+        containers=tuple(_containers(located, pod_spec_path(maker), spec)),
+        ports=host_ports(spec),
+        placement=placement_rules(spec, daemon=maker.kind == "DaemonSet", has_claims=has_claims),
+    )
+
+
+def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Iterator[Container]:
+    pod_level = tuple(f"spec.resources.limits.{name}" for name in spec.resources.limits)
+    for group, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
+        for index, container in enumerate(containers):
+            limits = container.resources.limits
+            path = (*root, group, index, "resources", "limits")
+            yield Container(
+                Resources(nano_cpus(limits), memory_bytes(limits)),
+                container.name,
+                tuple(f"resources.limits.{name}" for name in limits if name not in CORE_RESOURCES)
+                + pod_level,
+                tuple((name, located.origin(*path, name)) for name in CORE_RESOURCES if name in limits),
+            )
+
+
+def _unapplied(objects: list[Located]) -> Iterator[Finding]:
+    for located in objects:
+        if isinstance(located.item, LimitRange):
+            origin = located.origin()
+            yield Finding(
+                "kubernetes-limit-range",
+                "info",
+                f"The LimitRange {located.item.name!r} may add defaults, which these figures leave out.",
+                "Run `auditor quota` with it as state to see them applied.",
+                origin.file,
+                origin.line,
+            )

@@ -1,0 +1,187 @@
+"""One object's data as its type, with every mistake in it and not only the first."""
+
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+
+from auditor.model.kubernetes import Object, Part, Requirements, decode_quantity
+from auditor.model.kubernetes_kinds import ControllerSpec
+from auditor.model.result import Finding, Problem
+from auditor.sources.documents import Document
+from auditor.sources.kubernetes_fields import CONTROLLER_FIELDS, SIZING_FIELDS, UNREAD_FIELDS
+from auditor.sources.problems import FieldPath, closest, field_name, unknown_field_message
+from auditor.units.errors import QuantityError, QuantityRangeError
+from auditor.units.kubernetes import Quantity
+
+# kubectl reads YAML 1.1, in which these are booleans unless they are quoted.
+_BOOLEANS = {
+    spelling(word): value
+    for value, words in ((True, ("y", "yes", "on")), (False, ("n", "no", "off")))
+    for word in words
+    for spelling in (str.lower, str.title, str.upper)
+}
+_TYPE_NAMES = {
+    dict: "a mapping",
+    list: "a list",
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+}
+
+
+@cache
+def _fields(shape: type[Part]) -> dict[str, tuple[str, Any, bool]]:
+    """By written name: the attribute, its type, and whether it is required."""
+    types = {
+        name: hint
+        for base in reversed(shape.__mro__)
+        for name, hint in getattr(base, "__annotations__", {}).items()
+    }
+    required = len(shape.__struct_fields__) - len(shape.__struct_defaults__)
+    defaults = (msgspec.NODEFAULT,) * required + shape.__struct_defaults__
+    return {
+        written: (name, types[name], default is msgspec.NODEFAULT)
+        for written, name, default in zip(
+            shape.__struct_encode_fields__, shape.__struct_fields__, defaults, strict=True
+        )
+    }
+
+
+class Decoder:
+    """Decodes the object at `root` in a document. Whatever returns None has added to `problems`."""
+
+    def __init__(self, document: Document, root: FieldPath, kind: str, *, check_names: bool) -> None:
+        self.problems: list[Problem] = []
+        self.findings: list[Finding] = []
+        self._document = document
+        self._root = root
+        self._kind = kind
+        self._check_names = check_names
+
+    def decode(self, data: Any, shape: type[Object]) -> Object | None:
+        decoded: Object | None = self._part(data, shape, self._root)
+        return decoded
+
+    def _value(self, data: Any, hint: Any, path: FieldPath) -> Any:
+        if hint is Quantity:
+            return self._quantity(data, path)
+        if get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (NoneType,):
+            hint = get_args(hint)[0]
+        bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+        if get_origin(bare) is tuple:
+            if not isinstance(data, list):
+                return self._wrong_type(data, list, path)
+            if not data and bare is not hint:
+                self._refuse("required", "needs at least one entry.", path)
+            items = ((index, item) for index, item in enumerate(data) if item is not None)
+            return tuple(self._value(item, get_args(bare)[0], (*path, index)) for index, item in items)
+        if get_origin(bare) is dict:
+            if not isinstance(data, dict):
+                return self._wrong_type(data, dict, path)
+            return {key: self._value(item, get_args(bare)[1], (*path, key)) for key, item in data.items()}
+        if isinstance(bare, type) and issubclass(bare, Part):
+            return self._part(data, bare, path)
+        return self._scalar(data, hint, bare, path)
+
+    def _part(self, data: Any, shape: type[Part], path: FieldPath) -> Any:
+        if not isinstance(data, dict):
+            return self._wrong_type(data, dict, path)
+        before = len(self.problems)
+        fields = _fields(shape)
+        known = self._known_names(shape)
+        meant = {self._unknown(shape, known, (*path, key)) for key in data if known and key not in known}
+        values = {}
+        for written, (name, hint, required) in fields.items():
+            if data.get(written) is not None:
+                values[name] = self._value(data[written], hint, (*path, written))
+            elif required and written not in meant:
+                self._refuse("required", "is required.", (*path, written))
+        return shape(**values) if len(self.problems) == before else None
+
+    def _known_names(self, shape: type[Part]) -> list[str]:
+        if self._check_names and shape is ControllerSpec:
+            return CONTROLLER_FIELDS[self._kind].split()
+        if self._check_names and shape in UNREAD_FIELDS:
+            return [*_fields(shape), *UNREAD_FIELDS[shape].split()]
+        return []
+
+    def _unknown(self, shape: type[Part], known: list[str], path: FieldPath) -> str | None:
+        """Returns the field that was meant, so that it is not reported as missing too."""
+        key = str(path[-1])
+        meant = closest(key, known)
+        if key in SIZING_FIELDS:
+            message = f"Unknown field {field_name(path)!r}. A {self._kind} has no {key!r} at this level."
+            self.problems.append(
+                self._document.problem("unknown-field", f"{message} Check its indentation.", *path)
+            )
+        elif meant or shape is Requirements:
+            self.problems.append(
+                self._document.problem("unknown-field", unknown_field_message(path, known), *path)
+            )
+        else:
+            self.findings.append(
+                Finding(
+                    "kubernetes-unknown-field",
+                    "warning",
+                    f"{field_name(path)} is not a field in Kubernetes 1.34, which refuses this {self._kind}.",
+                    "Remove or move it, unless your cluster is newer and has that field.",
+                    self._document.file,
+                    self._document.line(*path),
+                )
+            )
+        return meant
+
+    def _quantity(self, data: Any, path: FieldPath) -> Quantity | None:
+        if isinstance(data, dict | list | bool):
+            self._refuse("type", f"must be a quantity, such as 500m or 128Mi, and is {_shown(data)}.", path)
+            return None
+        try:
+            return decode_quantity(Quantity, data)
+        except QuantityError as error:
+            category = "range" if isinstance(error, QuantityRangeError) else "quantity"
+            self.problems.append(self._document.problem(category, f"{field_name(path)}: {error}.", *path))
+            return None
+
+    def _scalar(self, data: Any, hint: Any, bare: Any, path: FieldPath) -> Any:
+        if isinstance(data, str) and data in _BOOLEANS and self._is_unquoted(path):
+            if bare is not bool:
+                return self._refuse("type", f"is {data}, which kubectl reads as a boolean. Quote it.", path)
+            data = _BOOLEANS[data]
+        if isinstance(data, float) and data.is_integer() and bare is not str:
+            data = int(data)
+        if bare is str and data is None:
+            return ""
+        if bare in _TYPE_NAMES and type(data) is not bare:
+            return self._wrong_type(data, bare, path)
+        if bare is hint and bare in _TYPE_NAMES:
+            return data
+        try:
+            return msgspec.convert(data, hint)
+        except msgspec.ValidationError as error:
+            if get_origin(hint) is Literal:
+                choices = ", ".join(filter(None, get_args(hint)))
+                return self._refuse("value", f"is {_shown(data)}, and must be one of {choices}.", path)
+            if bare is int:
+                bounds = get_args(hint)[1]
+                return self._refuse("range", f"is {data}, and must be from {bounds.ge} to {bounds.le}.", path)
+            return self._refuse("type", f"is {_shown(data)}. {error}.", path)
+
+    def _is_unquoted(self, path: FieldPath) -> bool:
+        node = None if self._document.is_json else self._document.node.get(*path)
+        return node is not None and node.plain
+
+    def _wrong_type(self, data: Any, wanted: type, path: FieldPath) -> Any:
+        advice = " Quote it." if wanted is str and not isinstance(data, dict | list) else ""
+        return self._refuse("type", f"must be {_TYPE_NAMES[wanted]}, and is {_shown(data)}.{advice}", path)
+
+    def _refuse(self, category: str, predicate: str, path: FieldPath) -> Any:
+        self.problems.append(self._document.problem(category, f"{field_name(path)} {predicate}", *path))
+
+
+def _shown(data: Any) -> str:
+    if isinstance(data, dict | list):
+        return _TYPE_NAMES[type(data)]
+    return msgspec.json.encode(data).decode()[:60]

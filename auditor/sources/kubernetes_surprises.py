@@ -1,0 +1,92 @@
+"""What Kubernetes accepts, and what then does not count as its author would expect."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from auditor.model.kubernetes import SIDES, Object, Side, decode_quantity
+from auditor.model.kubernetes_kinds import PodMaker, pod_spec_path
+from auditor.model.result import Finding
+from auditor.sources.kubernetes_objects import Located
+from auditor.sources.problems import FieldPath
+from auditor.units.kubernetes import Quantity
+
+# Few pods use this many cores, and `100m` is the commonest request of all.
+_MANY_CORES = Quantity(100_000)
+# Kubernetes itself prints 1.1Gi as 1181116006400m, so only a small amount in `m` is a slip.
+_FEW_BYTES = Quantity(1_000_000)
+
+
+def surprises(located: Located, maker: PodMaker, workload: str) -> Iterator[Finding]:
+    for path, side, resource, written in _written_amounts(located.data, pod_spec_path(maker)):
+        if found := _surprise(side, resource, written):
+            origin = located.origin(*path)
+            yield replace(found, file=origin.file, line=origin.line, workload=workload, resource=resource)
+
+
+def _written_amounts(data: Any, root: FieldPath) -> Iterator[tuple[FieldPath, Side, str, Any]]:
+    for step in root:
+        data = data[step]
+    holders = [(root, data)] + [
+        ((*root, group, index), container)
+        for group in ("initContainers", "containers")
+        for index, container in enumerate(data.get(group) or ())
+        if container
+    ]
+    for path, holder in holders:
+        for side in SIDES:
+            for resource, written in ((holder.get("resources") or {}).get(side) or {}).items():
+                yield (*path, "resources", side, resource), side, resource, written
+
+
+def _surprise(side: Side, resource: str, written: Any) -> Finding | None:
+    amount = decode_quantity(Quantity, written)
+    text = str(written).strip()
+    subject = f"The {resource} {side.removesuffix('s')}"
+    if side == "limits" and resource in ("cpu", "memory") and not amount:
+        fix = "Write an amount above zero, or remove the line."
+        if written is None:
+            message = f"{subject} is blank, which Kubernetes reads as 0: no limit."
+            return Finding("limit-erased", "error", message, fix)
+        return Finding("kubernetes-zero-limit", "warning", f"{subject} is {text}, which means no limit.", fix)
+    if (
+        resource in ("memory", "ephemeral-storage")
+        and text.endswith("m")
+        and Quantity() < amount < _FEW_BYTES
+    ):
+        message = f"{subject} {text} is {amount.milli / 1000:g} bytes: in Kubernetes, m means a thousandth."
+        return Finding("kubernetes-millibytes", "warning", message, f"Write {text[:-1]}Mi or {text[:-1]}M.")
+    if resource == "cpu" and amount >= _MANY_CORES:
+        message = f"{subject} {text} is {amount.units:,} whole cores."
+        return Finding(
+            "kubernetes-many-cores", "warning", message, f"For millicores, write {text.rstrip('kMGKi')}m."
+        )
+    return None
+
+
+def unread_kinds(objects: list[Located]) -> Iterator[Finding]:
+    """A custom resource may make pods, by rules that only its controller knows."""
+    for located in objects:
+        item = located.item
+        if type(item) is Object and _has_containers(located.data.get("spec")):
+            origin = located.origin()
+            yield Finding(
+                "kubernetes-kind-not-read",
+                "unchecked",
+                f"The {item.kind} {item.name!r} ({item.api_version}) has containers, which are not read.",
+                "Give its pod template as a Deployment or a Pod.",
+                origin.file,
+                origin.line,
+            )
+
+
+def _has_containers(data: Any) -> bool:
+    if isinstance(data, dict):
+        containers = data.get("containers")
+        if isinstance(containers, list) and any(
+            isinstance(each, dict) and "image" in each for each in containers
+        ):
+            return True
+        data = list(data.values())
+    return isinstance(data, list) and any(map(_has_containers, data))
