@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from auditor.capacity.eligibility import objection
+from auditor.capacity.eligibility import objections
 from auditor.capacity.ports import MESH, PortBook, refusal_of
 from auditor.model.placement import Booking, Node, NodeUse, Occupant
 from auditor.model.resources import Requests
@@ -66,7 +66,7 @@ class Ledger:
         """One for each node, by its index. Workloads with the same rules share the answer."""
         key = (workload.placement, workload.dialect)
         if key not in self._objections:
-            self._objections[key] = [objection(account.node, *key) for account in self.accounts]
+            self._objections[key] = objections([account.node for account in self.accounts], *key)
         return self._objections[key]
 
 
@@ -83,6 +83,8 @@ class Demand:
         self._needs_cpu = f"not enough CPU for a request of {cpu_text(self._cpu)}"
         self._needs_memory = f"not enough memory for a request of {bytes_text(self._memory)}"
         self._host_ports = [port for port in workload.ports if not port.ingress]
+        self._first_rivals = self._ports.rivals(self._host_ports[0]) if self._host_ports else ()
+        self._first_refusal = refusal_of(self._host_ports[0]) if self._host_ports else None
         self._shared_ports, refused = self._ports.offer(
             MESH, [port for port in workload.ports if port.ingress]
         )
@@ -105,6 +107,10 @@ class Demand:
             return self._needs_memory
         most = account.node.max_replicas
         return "has no pod slot left" if most is not None and len(account.tenants) >= most else None
+
+    def first_port_taken(self, account: Account) -> str | None:
+        """A quick answer to the commonest refusal, which `offer_ports` would also give."""
+        return self._first_refusal if account.index in self._first_rivals else None
 
     def offer_ports(self, account: Account) -> tuple[tuple[Port, ...], str | None]:
         if not self._host_ports:

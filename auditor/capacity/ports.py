@@ -1,6 +1,6 @@
 """Host ports, keyed by node, protocol and number."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import structs
 
@@ -27,6 +27,12 @@ class PortBook:
                 addresses = holders.setdefault(MESH if port.ingress else node, [])
                 if port.host_ip not in addresses:
                     addresses.append(port.host_ip)
+
+    def rivals(self, port: Port) -> Container[int]:
+        """Nodes that are sure to refuse the port. Others may too."""
+        if port.public_last or port.host_ip:
+            return ()
+        return self._holders.get((port.protocol, port.public), ())
 
     def offer(self, node: int, ports: Sequence[Port]) -> tuple[tuple[Port, ...], Port | None]:
         """Number the ports in their order, holding none, and name the first that is not to be had.

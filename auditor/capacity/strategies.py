@@ -77,7 +77,7 @@ class Planner:
 
     @staticmethod
     def _try(demand: Demand, account: Account, placed: list[Assignment], refused: Refused) -> bool:
-        reason = demand.rule_broken(account) or demand.shortage(account)
+        reason = demand.rule_broken(account) or demand.shortage(account) or demand.first_port_taken(account)
         if reason is None:
             ports, reason = demand.offer_ports(account)
         if reason is not None:

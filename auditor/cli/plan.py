@@ -1,0 +1,48 @@
+from typing import Annotated, Literal
+
+import typer
+
+from auditor.cli import options
+from auditor.cli.output import finish
+from auditor.model.result import Result
+
+EXAMPLES = (
+    "auditor plan examples/atlas.yaml --nodes examples/nodes.yaml",
+    "auditor plan examples/port-clash.yaml --nodes examples/nodes.yaml --strategy round-robin",
+    "kubectl get nodes,pods -A -o json | auditor plan deployment.yaml --nodes -",
+    "docker node inspect $(docker node ls -q) | auditor plan compose.yaml --nodes -",
+)
+
+
+def command(
+    files: options.Files,
+    nodes: Annotated[
+        list[str],
+        typer.Option(
+            "--nodes",
+            metavar="FILE",
+            help="A nodes file, or JSON from orch, kubectl or docker. Repeat it to add what already runs.",
+        ),
+    ],
+    strategy: Annotated[
+        Literal["planner", "round-robin"],
+        typer.Option("--strategy", help="round-robin is orch's immediate path, which checks only readiness."),
+    ] = "planner",
+    dialect: options.DialectName = None,
+    env_files: options.EnvFiles = None,
+    profiles: options.Profiles = None,
+    project_name: options.ProjectName = None,
+    fail_on: options.FailOn = "error",
+    format_name: options.Format = "table",
+    output: options.Output = None,
+) -> None:
+    """Would every replica find a node and its host ports? Needs no cluster."""
+
+    def job() -> Result:
+        from auditor.audit.plan import plan
+        from auditor.sources import ReadOptions
+
+        reading = ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name)
+        return plan(files, reading, nodes, strategy, fail_on_warning=fail_on == "warning")
+
+    finish(job, format_name, output)
