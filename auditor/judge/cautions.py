@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from auditor.judge.checks import arrived
-from auditor.judge.host_fixes import host_fix, host_name
+from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
 from auditor.judge.losses import hop_fix
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.wording import NAMES, limits_text, setting, value_at
@@ -66,7 +66,7 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
 
 
 def _soft_fix(check: Check, host: Host) -> str:
-    if check.resource in host.cannot_limit:
+    if cannot_enforce(host, check.resource):
         return host_fix(host, check.resource)
     if check.resource == "cpu_shares" or check.lost_at in ("envelope", "agent"):
         return hop_fix(check.lost_at)
@@ -101,7 +101,7 @@ def _open_swap(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
         "warning",
         f"{limits_text([check])} leaves swap open, so the real ceiling is {rough_bytes_text(memory + swap)}.",
         host_fix(host, "swap")
-        if "swap" in host.cannot_limit
+        if cannot_enforce(host, "swap")
         else f"Set {setting('swap', replica.dialect)} to the memory limit, or turn the host's swap off.",
     )
 

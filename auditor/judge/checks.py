@@ -1,6 +1,7 @@
 """One verdict for each resource of one container."""
 
 from auditor.judge import rounding
+from auditor.judge.host_fixes import cannot_enforce
 from auditor.judge.kernel import Held, held_by_kernel
 from auditor.model.host import Host
 from auditor.model.observation import Check, Observation, Verdict
@@ -73,7 +74,7 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
     )
     if held is None:
         # Nothing that such an engine shows is in effect.
-        in_effect = None if resource in host.cannot_limit else values["engine"]
+        in_effect = None if cannot_enforce(host, resource) else values["engine"]
         holds = engine_agrees and in_effect is not None
     else:
         in_effect = values["kernel"] = held.own

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from auditor.judge.cautions import cautions
 from auditor.judge.checks import SOFT_RESOURCES
-from auditor.judge.host_fixes import host_fix, host_name
+from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
 from auditor.judge.losses import loss_findings
 from auditor.judge.wording import NAMES, limits_text, listed, setting
 from auditor.model.host import Host
@@ -92,7 +92,7 @@ def _clause(text: str) -> str:
 def _not_running(replica: Replica, host: Host) -> Finding:
     reason = replica.observation.reason or replica.placement.reason
     message = f"not running, so no limit is in effect{f': {_clause(reason)}' if reason else ''}"
-    beyond_host = [check for check in _limits(replica) if check.resource in host.cannot_limit]
+    beyond_host = [check for check in _limits(replica) if cannot_enforce(host, check.resource)]
     if beyond_host and replica.placement.node is not None:
         message += f"; the host {host_name(host)} cannot enforce {limits_text(beyond_host[:1])}"
         fix = host_fix(host, beyond_host[0].resource)

@@ -28,6 +28,15 @@ def host_name(host: Host) -> str:
     return host.name or host.endpoint.url
 
 
+def cannot_enforce(host: Host, resource: Resource) -> bool:
+    """Whether the engine says so, and can be believed."""
+    if host.product == "podman" and host.cgroup_version == 2:
+        # It looks for cgroup v1's files, so it denies CPU, cpuset and swap limits that it does enforce.
+        controller = CONTROLLERS[resource]
+        return controller in ("memory", "pids") and controller in host.cannot_limit
+    return resource in host.cannot_limit
+
+
 def _boot_with(host: Host, options: str) -> str:
     if _RASPBERRY_PI.search(host.kernel_version):
         return (

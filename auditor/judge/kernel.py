@@ -92,7 +92,7 @@ def _told_by_stats(stats: StatsReading, host: Host, resource: Resource, asked: R
             if wanted >= host.memory_bytes:
                 return None
             own = None
-        page_sizes = _PAGE_SIZES[:1] if host.architecture == "x86_64" else _PAGE_SIZES
+        page_sizes = _PAGE_SIZES[:1] if host.architecture in ("x86_64", "amd64") else _PAGE_SIZES
         as_asked = any(own == rounding.to_whole_pages(wanted, size) for size in page_sizes)
         capped = tightest is not None and tightest < host.memory_bytes
         held = Held(own, as_asked, SharedCap(tightest, _UNNAMED_PARENT) if tightest and capped else None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.judge.host_fixes import host_fix, host_name
+from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
 from auditor.judge.wording import NAMES, limits_text, listed, value_at
 from auditor.model.host import Host
 from auditor.model.observation import Check
@@ -66,7 +66,7 @@ def loss_findings(
             and check.shared_cap.amount == check.values["kernel"]
         ):
             cause = "parent"
-        elif check.lost_at in _BELOW_THE_DEPLOYER and check.resource in host.cannot_limit:
+        elif check.lost_at in _BELOW_THE_DEPLOYER and cannot_enforce(host, check.resource):
             cause, fix = "host", host_fix(host, check.resource)
         elif check.lost_at in _BELOW_THE_DEPLOYER and check.resource in lost_by_control:
             cause = "host"
