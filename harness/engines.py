@@ -14,8 +14,8 @@ from auditor.lab import cgroups
 from auditor.lab.image import busybox_archive, static_busybox
 from auditor.lab.private_engine import Daemon
 from auditor.lab.session import Session
-from auditor.model.record import new_run_id
 from auditor.lab.stand_in import container_body
+from auditor.model.record import new_run_id
 from auditor.model.resources import Resources
 
 IMAGE = "busybox:latest"

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from auditor.engine.client import Engine
 from auditor.engine.endpoint import DEFAULT_ENDPOINT, named_endpoint
-from auditor.engine.errors import EngineError
+from auditor.engine.errors import EngineError, NoEngineError
+from auditor.lab.guard import GuardError, check_unshared
 from auditor.lab.image import static_busybox
 from auditor.lab.private_engine import search_path
 
@@ -63,9 +64,7 @@ def conda_install(name: str, programs: Mapping[str, str]) -> Path:
     packages = sorted(set(programs.values()))
     installer = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
     if installer is None:
-        sys.exit(
-            f"This needs micromamba or conda on PATH, to get {' and '.join(packages)} from conda-forge."
-        )
+        sys.exit(f"This needs micromamba or conda on PATH, to get {' and '.join(packages)} from conda-forge.")
     print(f"Installing from conda-forge into {prefix}: {' '.join(packages)}", flush=True)
     create = [installer, "create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
     subprocess.run([*create, *packages], check=True)
@@ -82,28 +81,29 @@ def install_clients() -> None:
         (TOOLS / "bin" / program).symlink_to(folder / program)
 
 
-def install_engine() -> None:
-    apt_install(_ENGINE, busybox=True)
-
-
-def _engine_at_hand() -> bool:
+def prepare_demo() -> None:
+    """Use the engine at hand. Where there is none, `auditor run` starts a private one."""
     named = named_endpoint()
     try:
-        with Engine(named or DEFAULT_ENDPOINT):
-            return True
-    except EngineError:
-        return named is not None
+        with Engine(named or DEFAULT_ENDPOINT) as engine:
+            if not os.environ.get("SHARED_HOST"):
+                check_unshared(engine)
+    except GuardError:
+        sys.exit("This engine is remote or in use. To run the demo there anyway: make demo SHARED_HOST=1")
+    except NoEngineError as error:
+        if named is not None:
+            sys.exit(str(error))
+        apt_install(_ENGINE, busybox=True)
+    except EngineError as error:
+        sys.exit(str(error))
 
 
-def main(purpose: str) -> None:
-    if purpose == "test":
-        if os.geteuid() != 0:
-            sys.exit("The full suite starts its own engines, which needs root. `make unit` runs the rest.")
-        apt_install(_ENGINE | _TESTS, busybox=True)
-        install_clients()
-    elif not _engine_at_hand():
-        install_engine()
+def prepare_tests() -> None:
+    if os.geteuid() != 0:
+        sys.exit("The full suite starts its own engines, which needs root. `make unit` runs the rest.")
+    apt_install(_ENGINE | _TESTS, busybox=True)
+    install_clients()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    {"demo": prepare_demo, "test": prepare_tests}[sys.argv[1]]()

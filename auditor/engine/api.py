@@ -8,7 +8,14 @@ from urllib.parse import urlencode
 import msgspec
 import urllib3
 
-from auditor.engine.errors import EngineError, NotFoundError, RefusedError, TimedOutError, UnreachableError
+from auditor.engine.errors import (
+    EngineError,
+    NoEngineError,
+    NotFoundError,
+    RefusedError,
+    TimedOutError,
+    UnreachableError,
+)
 from auditor.engine.transport import open_pool
 from auditor.model.host import Endpoint
 from auditor.model.privacy import without_credentials
@@ -122,9 +129,9 @@ class Api:
                 f"The engine at {url} did not answer within {timeout:g} s. Check it, or raise --timeout."
             )
         if isinstance(error, PermissionError):
-            message = f"Permission denied on {url}. Run as root, or as a member of the docker group."
-        elif isinstance(error, ConnectionRefusedError | FileNotFoundError) and not self.endpoint.tls:
-            message = f"No engine answers at {url} ({error.strerror}). Start Docker, or name one with --host."
-        else:
-            message = f"The connection to the engine at {url} failed: {error}"
-        return UnreachableError(message)
+            return UnreachableError(f"Permission denied on {url}. Run as root, or join the docker group.")
+        if isinstance(error, ConnectionRefusedError | FileNotFoundError) and not self.endpoint.tls:
+            return NoEngineError(
+                f"No engine answers at {url} ({error.strerror}). Start Docker, or name one with --host."
+            )
+        return UnreachableError(f"The connection to the engine at {url} failed: {error}")

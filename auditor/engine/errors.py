@@ -10,6 +10,10 @@ class UnreachableError(EngineError):
     """No reply came, so the engine may or may not have acted."""
 
 
+class NoEngineError(UnreachableError):
+    """Nothing listens there."""
+
+
 class TimedOutError(UnreachableError):
     """The engine may yet act."""
 

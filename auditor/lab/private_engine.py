@@ -11,7 +11,7 @@ from pathlib import Path
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError, UnreachableError
 from auditor.lab import cgroups
-from auditor.model.host import Endpoint
+from auditor.model.host import Endpoint, Host
 
 _START_PATIENCE = 60.0
 _LONGEST_SOCKET_PATH = 107
@@ -51,6 +51,13 @@ def obstacle() -> str | None:
         if shutil.which(program, path=search_path()) is None:
             return f"A private engine needs {program} (on Debian and Ubuntu: apt-get install {package})."
     return None
+
+
+def expected_host() -> Host:
+    """What a private engine would say of this machine."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    name, cpus = os.uname().nodename, len(os.sched_getaffinity(0))
+    return Host(endpoint=Endpoint("unix://"), private=True, name=name, cpus=cpus, memory_bytes=memory)
 
 
 class Daemon:

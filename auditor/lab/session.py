@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -43,6 +43,8 @@ class Session:
         self.timeout = timeout
         # Work that is given to these is over before the clean-up starts.
         self.workers = ThreadPoolExecutor(WORKERS)
+        # Closed after the clean-up, which needs them.
+        self.connections = ExitStack()
         self.daemon: private_engine.Daemon | None = None
         self._labs: list[Lab] = []
         self._closing = False
@@ -72,7 +74,7 @@ class Session:
             raise EngineError(reason)
         self.daemon = private_engine.Daemon(self.folder, self.name, network=network, options=options)
         self.journal.write(PrivateEngine(self.name))
-        engine = self.daemon.start(self.timeout)
+        engine = self.connections.enter_context(self.daemon.start(self.timeout))
         engine.host = replace(engine.host, private=True)
         return engine
 
@@ -94,7 +96,6 @@ class Session:
         cleaned = clean_up(self.journal, {lab.index: lab.engine for lab in self._labs}, self.timeout)
         seen = {(each.engine, each.name) for each in cleaned.objects}
         for lab in self._labs:
-            lab.engine.api.close()
             detail = "its create was never answered, and the engine may yet act on it"
             cleaned.objects.extend(
                 OwnedObject(claim.kind, claim.name, None, claim.name, lab.index, detail)
@@ -108,6 +109,7 @@ class Session:
 
     def close(self, *, finished: bool) -> None:
         """An unfinished run keeps its journal for `auditor cleanup`."""
+        self.connections.close()
         with suppress(OSError):
             self.journal.close(discard=finished)
         self._reaper.dismiss()

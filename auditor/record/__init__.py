@@ -46,7 +46,8 @@ def read_record(path: str) -> Record:
         version = msgspec.json.decode(text, type=_Versioned).format
         if version > FORMAT:
             raise refused(
-                "format", f"This record has format {version}, and this auditor reads up to {FORMAT}. Upgrade it."
+                "format",
+                f"This record has format {version}, and this auditor reads up to {FORMAT}. Upgrade it.",
             )
         record = msgspec.json.decode(text, type=Record)
     except msgspec.ValidationError as error:

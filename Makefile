@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test unit lint schema faults differential hosts bench tools
+
+demo: .venv/installed
+	@$(BIN)/python -m harness.tools demo
+	$(BIN)/auditor run examples/atlas.yaml --expect envelope=missing --expect direct=enforced $(if $(SHARED_HOST),--shared-host)
+
+test: lint tools
+	$(BIN)/pytest -n 2
+
+unit: lint
+	$(BIN)/pytest -n 2 -m "not system"
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schema: .venv/installed
+	$(BIN)/python -m harness.schema
+
+faults differential hosts bench: tools
+	$(BIN)/python -m harness.$@ $(ARGS)
+
+tools: .venv/installed-dev
+	@$(BIN)/python -m harness.tools test
+
+$(BIN)/pip:
+	@PYTHON="$(PYTHON)" sh harness/make-venv.sh
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/installed

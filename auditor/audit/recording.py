@@ -1,0 +1,133 @@
+"""The record of a run or a scan, as it grows."""
+
+import hashlib
+import platform
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from auditor import __version__, judge
+from auditor.model.privacy import without_credentials
+from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, Replica, new_run_id
+from auditor.model.result import AuditorError, Finding, Problem, Status, status_of, worst
+from auditor.record import write_record
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def this_machine() -> str:
+    marks = platform.node()
+    with suppress(OSError):
+        marks += Path("/etc/machine-id").read_text()
+    return hashlib.sha256(f"auditor {marks}".encode()).hexdigest()[:16]
+
+
+def left_behind(objects: Iterable[OwnedObject]) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(
+            "left-behind",
+            "error",
+            f"The {each.kind} {each.id} {'is' if each.absent is False else 'may be'} still there"
+            + (f": {each.detail.rstrip('.')}." if each.detail else "."),
+            "Mend the cause, then run `auditor cleanup`.",
+        )
+        for each in objects
+        if not each.absent
+    )
+
+
+class Recording:
+    """Until it is finished it says `interrupted`, which is true if we are killed."""
+
+    def __init__(self, record: Record, path: Path | None) -> None:
+        self.record = record
+        self.path = path
+        self._failures: list[Status] = []
+
+    @classmethod
+    def begin(cls, kind: Literal["run", "scan"], policy: Policy, evidence: Path | None) -> "Recording":
+        run_id = new_run_id()
+        record = Record(
+            exit_status=Status.COULD_NOT_CHECK,
+            format=FORMAT,
+            kind=kind,
+            run_id=run_id,
+            status="interrupted",
+            tool_version=__version__,
+            command=("auditor", *map(_as_recorded, sys.argv[1:])),
+            machine=this_machine(),
+            started_at=now(),
+            policy=policy,
+        )
+        return cls(record, evidence / f"{run_id}.json" if evidence else None)
+
+    def update(self, **fields: Any) -> None:
+        self.record = replace(self.record, **fields)
+
+    def add_findings(self, findings: Iterable[Finding]) -> None:
+        self.update(findings=(*self.record.findings, *findings))
+
+    def judge(self, replicas: Sequence[Replica]) -> None:
+        engines = self.record.engines
+        checked = [
+            replace(each, checks=judge.checks_of(each.observation, engines[each.engine])) for each in replicas
+        ]
+        self.update(replicas=tuple(checked))
+        self.update(findings=(*judge.findings_of(self.record), *self.record.findings))
+
+    def save(self) -> None:
+        if self.path is not None:
+            write_record(self.record, self.path)
+
+    def attempt(self, step: Callable[[], object]) -> bool:
+        """Take a step. Its failure goes into the record, so that the steps after it still run."""
+        try:
+            step()
+        except AuditorError as error:
+            self._fail(error.status, *error.problems)
+        except Exception as error:
+            self._fail(Status.COULD_NOT_CHECK, Problem.of_crash(error))
+        else:
+            return True
+        return False
+
+    def interrupt(self, message: str) -> None:
+        self._fail(Status.COULD_NOT_CHECK, Problem("interrupted", message))
+
+    def cleaned(self, objects: Sequence[OwnedObject]) -> None:
+        self.update(cleanup=Cleanup(all(each.absent for each in objects), tuple(objects)))
+        self.add_findings(left_behind(objects))
+
+    def finish(self) -> bool:
+        """Settle the status, and say whether the record was saved."""
+        self._conclude()
+        saved = self.attempt(self.save)
+        self._conclude()
+        return saved
+
+    def _conclude(self) -> None:
+        record = self.record
+        statuses = [
+            *self._failures,
+            status_of(record.findings, fail_on_warning=record.policy.fail_on_warning),
+        ]
+        if not record.cleanup.verified:
+            statuses.append(Status.LEFT_BEHIND)
+        interrupted = any(problem.category == "interrupted" for problem in record.errors)
+        status = "interrupted" if interrupted else "failed" if record.errors else "complete"
+        self.update(status=status, exit_status=worst(statuses), finished_at=now())
+
+    def _fail(self, status: Status, *problems: Problem) -> None:
+        self._failures.append(status)
+        self.update(errors=tuple(dict.fromkeys((*self.record.errors, *problems))))
+
+
+def _as_recorded(argument: str) -> str:
+    return without_credentials(argument.encode(errors="replace").decode())

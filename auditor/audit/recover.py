@@ -1,0 +1,132 @@
+"""Remove what dead runs left, and complete their records."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from auditor.audit.recording import Recording, left_behind
+from auditor.engine import objects
+from auditor.engine.client import Engine
+from auditor.engine.endpoint import DEFAULT_ENDPOINT
+from auditor.engine.errors import EngineError
+from auditor.engine.objects import KINDS, Found
+from auditor.lab.cleanup import clean_up
+from auditor.lab.entries import RUN_LABEL, Claim, Made, Opened, Settled, UsesEngine
+from auditor.lab.journal import Journal, JournalError, journal_path, journals_folder
+from auditor.model.host import Endpoint
+from auditor.model.record import CleanupResult, OwnedObject
+from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError, worst
+from auditor.record import partial_path, read_record
+
+
+def recover(journal: Journal, timeout: float, *, remove: bool = True) -> list[OwnedObject]:
+    """Finish a dead run's job. Its journal stays until nothing is left to do."""
+    finished = False
+    try:
+        found = clean_up(journal, {}, timeout, remove=remove).objects
+        if remove:
+            for opened in journal.entries(Opened):
+                if opened.record is not None:
+                    _complete_record(Path(opened.record), journal.run_id, found)
+            finished = all(each.absent for each in found)
+        return found
+    finally:
+        journal.close(discard=finished)
+
+
+def _complete_record(path: Path, run_id: str, found: list[OwnedObject]) -> None:
+    # A record that was moved, or cannot be written, must not keep the objects alive.
+    with suppress(AuditorError, OSError):
+        partial_path(path).unlink(missing_ok=True)
+        record = read_record(str(path))
+        if record.run_id != run_id:
+            return
+        recording = Recording(record, path)
+        recording.update(findings=tuple(each for each in record.findings if each.code != "left-behind"))
+        if record.finished_at is None:
+            recording.interrupt("The run was killed, and its clean-up was finished afterwards.")
+        recording.cleaned(found)
+        recording.finish()
+
+
+def cleanup(named: Endpoint | None, run_id: str | None, timeout: float, *, dry_run: bool) -> CleanupResult:
+    """Recover every dead run that has a journal, then look in one engine for our label without one."""
+    if run_id is not None and not re.fullmatch(r"\w[\w.-]*", run_id):
+        raise UsageError(f"{run_id!r} is not a run ID.")
+    paths = [journal_path(run_id)] if run_id else sorted(journals_folder().glob("*.jsonl"))
+    journalled = [path for path in paths if path.exists()]
+    found: list[OwnedObject] = []
+    findings: list[Finding] = []
+    errors: list[Problem] = []
+    for path in journalled:
+        try:
+            if journal := Journal.adopt(path):
+                found += recover(journal, timeout, remove=not dry_run)
+            elif path.exists():
+                message = f"The run {path.stem} is still going, so it was left alone."
+                findings.append(
+                    Finding("run-alive", "info", message, "It cleans up after itself when it ends.")
+                )
+        except JournalError as error:
+            errors += error.problems
+    if dry_run:
+        found = [each for each in found if not each.absent]
+    findings += left_behind(found)
+    try:
+        with Engine(named or DEFAULT_ENDPOINT, timeout) as engine:
+            strays = _without_journal(engine, run_id)
+            if strays and run_id and not journalled and not dry_run:
+                removed = _remove_run(engine, run_id, strays, timeout)
+                found += removed
+                findings += left_behind(removed)
+            else:
+                found += [OwnedObject(each.kind, each.id, False, each.name) for each in strays]
+                findings += map(_stray_finding, strays)
+    except EngineError as error:
+        # Somebody who only ever uses private engines has no default one.
+        if named or run_id or Path(DEFAULT_ENDPOINT.url.removeprefix("unix://")).exists():
+            errors += error.problems
+    statuses = [Status.LEFT_BEHIND for each in found if not each.absent] + [
+        Status.COULD_NOT_CHECK for _ in errors
+    ]
+    return CleanupResult(
+        exit_status=worst(statuses),
+        errors=tuple(errors),
+        findings=tuple(findings),
+        verified=not statuses,
+        objects=tuple(found),
+        dry_run=dry_run,
+    )
+
+
+def _without_journal(engine: Engine, run_id: str | None) -> list[Found]:
+    label = f"{RUN_LABEL}={run_id}" if run_id else RUN_LABEL
+    listed = [found for kind in KINDS for found in objects.labelled(engine, kind, label)]
+    # A run has its journal before it makes anything, and until all that it made is gone.
+    known = {path.stem for path in journals_folder().glob("*.jsonl")}
+    return [
+        found
+        for found in listed
+        if found.labels.get(RUN_LABEL) not in known and not objects.is_absent(engine, found.kind, found.id)
+    ]
+
+
+def _remove_run(engine: Engine, run_id: str, strays: list[Found], timeout: float) -> list[OwnedObject]:
+    """The user vouches for these objects, which makes a journal for them."""
+    journal = Journal.create(journal_path(run_id), None)
+    claims = [Claim(0, kind, "*") for kind in {each.kind for each in strays}]
+    # A service goes on making containers until it is removed.
+    closed = [] if any(each.kind == "service" for each in strays) else [Settled(claim) for claim in claims]
+    made = [Made(0, each.kind, each.id, each.name) for each in strays]
+    journal.write(UsesEngine(0, engine.host.endpoint, engine.host.identity), *claims, *made, *closed)
+    return recover(journal, timeout)
+
+
+def _stray_finding(found: Found) -> Finding:
+    run_id = found.labels.get(RUN_LABEL, "")
+    return Finding(
+        "no-journal",
+        "error",
+        f"The {found.kind} {found.name} ({found.id}) is labelled as run {run_id}'s, and has no journal.",
+        f"It may be another user's or machine's. If that run is over, run `auditor cleanup --run {run_id}`.",
+    )

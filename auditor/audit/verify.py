@@ -1,0 +1,112 @@
+"""Check a record again: are its objects gone, and do its verdicts follow from its observations?"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from auditor.audit.contradictions import contradictions_in
+from auditor.audit.recording import left_behind, this_machine
+from auditor.engine import objects
+from auditor.engine.client import Engine
+from auditor.engine.errors import EngineError
+from auditor.engine.objects import KINDS
+from auditor.lab import cgroups
+from auditor.lab.cleanup import owned_name
+from auditor.lab.entries import RUN_LABEL
+from auditor.lab.sweep import WORKERS, OtherEngineError
+from auditor.model.host import Endpoint, Host
+from auditor.model.record import CleanupResult, OwnedObject, Record
+from auditor.model.result import Finding, Problem, Status, status_of, worst
+from auditor.record import read_record
+
+
+def verify(path: str, named: Endpoint | None, timeout: float) -> CleanupResult:
+    record = read_record(path)
+    contradictions = [
+        Finding(
+            "record-contradicts-itself", "error", message, "Do not rely on it. Run the audit again.", path
+        )
+        for message in contradictions_in(record)
+    ]
+    local = [_ask_machine(record, each) for each in record.cleanup.objects if each.engine is None]
+    found = list(local)
+    errors: list[Problem] = []
+    for index, host in enumerate(record.engines):
+        owned = [each for each in record.cleanup.objects if each.engine == index]
+        if host.private:
+            # Its objects lived in its cgroup and its data root.
+            gone = _private_engine_gone(record, local)
+            found += [replace(each, absent=gone, detail=None) for each in owned]
+            if gone is not True and all(each.absent for each in local):
+                found.append(OwnedObject("engine", owned_name(record.run_id), gone))
+        elif owned or (record.finished_at is None and host.error is None):
+            try:
+                found += _ask_engine(record, index, _endpoint(record, host, named), owned, timeout)
+            except EngineError as error:
+                errors += error.problems
+                found += [replace(each, absent=None, detail=None) for each in owned]
+    if not errors and any(each.absent is None for each in found):
+        errors.append(
+            Problem("unverifiable", "Only the machine that made this record can say if all is gone.")
+        )
+    if record.finished_at is None and not errors:
+        message = "This run is still going, or died and was not recovered. Run `auditor cleanup`."
+        errors.append(Problem("unverifiable", message, path))
+    leftovers = [each for each in found if each.absent is False]
+    statuses = [Status.LEFT_BEHIND for _ in leftovers] + [Status.COULD_NOT_CHECK for _ in errors]
+    status = worst([*statuses, status_of(contradictions)])
+    return CleanupResult(
+        exit_status=status,
+        errors=tuple(errors),
+        findings=(*left_behind(leftovers), *contradictions),
+        verified=status == Status.HOLDS,
+        objects=tuple(found),
+    )
+
+
+def _endpoint(record: Record, host: Host, named: Endpoint | None) -> Endpoint:
+    return named if named is not None and len(record.engines) == 1 else host.endpoint
+
+
+def _ask_engine(
+    record: Record, index: int, endpoint: Endpoint, owned: list[OwnedObject], timeout: float
+) -> list[OwnedObject]:
+    host = record.engines[index]
+    with Engine(endpoint, timeout) as engine, ThreadPoolExecutor(WORKERS) as pool:
+        if engine.host.identity != host.identity:
+            raise OtherEngineError(endpoint.url, host.endpoint.url)
+
+        def ask(each: OwnedObject) -> OwnedObject:
+            absent = next(
+                (objects.is_absent(engine, kind, each.id) for kind in KINDS if kind == each.kind), None
+            )
+            return replace(each, absent=absent, detail=None)
+
+        answers = list(pool.map(ask, owned))
+        if record.cleanup.verified:
+            return answers
+        # An unfinished clean-up may not have listed everything.
+        listed = {each.id for each in owned}
+        return answers + [
+            OwnedObject(kind, found.id, False, found.name, index)
+            for kind in KINDS
+            for found in objects.labelled(engine, kind, f"{RUN_LABEL}={record.run_id}")
+            if found.id not in listed
+        ]
+
+
+def _ask_machine(record: Record, owned: OwnedObject) -> OwnedObject:
+    if owned.kind in ("deployment", "process"):
+        # Nothing can be asked about these again, so only a recorded success stands.
+        return owned if owned.absent else replace(owned, absent=None)
+    if record.machine != this_machine():
+        return replace(owned, absent=None, detail=None)
+    present = cgroups.trees(owned.id) if owned.kind == "engine" else os.path.lexists(owned.id)
+    return replace(owned, absent=not present, detail=None)
+
+
+def _private_engine_gone(record: Record, local: list[OwnedObject]) -> bool | None:
+    if record.machine != this_machine():
+        return None
+    return not cgroups.trees(owned_name(record.run_id)) and all(each.absent for each in local)

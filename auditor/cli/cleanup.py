@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from auditor.cli import options
+from auditor.cli.output import finish
+from auditor.model.result import Result
+
+EXAMPLES = ("auditor cleanup --dry-run", "auditor cleanup", "auditor cleanup --run 20270102-101500-3fa85f64")
+
+
+def command(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what is left, and remove nothing.")
+    ] = False,
+    run_id: Annotated[
+        str | None,
+        typer.Option(
+            "--run", metavar="ID", help="Only this run. If it has no journal, go by its label alone."
+        ),
+    ] = None,
+    host: options.Host = None,
+    context: options.Context = None,
+    timeout: options.Timeout = 30.0,
+    format_name: options.Format = "table",
+    output: options.Output = None,
+) -> None:
+    """Remove what dead runs left, and complete their records.
+
+    Live runs are left alone. An object with our label and no journal is only reported.
+    """
+
+    def job() -> Result:
+        from auditor.audit.recover import cleanup
+        from auditor.engine.endpoint import named_endpoint
+
+        return cleanup(named_endpoint(host, context), run_id, timeout, dry_run=dry_run)
+
+    finish(job, format_name, output)

@@ -1,0 +1,62 @@
+"""What a path is given, and what it gives back."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from auditor.lab.session import Lab
+from auditor.model.host import Host
+from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.model.resources import Resources
+from auditor.model.workload import Input, Port, Workload
+from auditor.units.display import NANO
+
+
+class Slot(NamedTuple):
+    """One container that the path is to make."""
+
+    workload: Workload
+    # Its row in the record, with the declaration and the modelled placement.
+    replica: Replica
+    resources: Resources
+    # The host ports that its placement gave it. They are published only where there is an `address`.
+    ports: tuple[Port, ...] = ()
+    # With --publish, the loopback address that stands for its node on this path. Otherwise empty.
+    address: str = ""
+
+    def filled(self, container_id: str | None, **observed: Any) -> Replica:
+        """Its row, with the container and the fields of the observation that the path knows."""
+        observation = replace(self.replica.observation, **observed)
+        return replace(self.replica, container_id=container_id, observation=observation)
+
+
+def beyond_host(resources: Resources, host: Host) -> bool:
+    """Whether it asks for CPUs that this host lacks, which says nothing about the host it is meant for."""
+    highest_cpu = max(map(int, re.findall(r"\d{1,9}", resources.cpuset or "")), default=0)
+    over_count = not resources.cpu_quota and (resources.nano_cpus or 0) > host.cpus * NANO
+    return over_count or highest_cpu >= host.cpus
+
+
+class Order(NamedTuple):
+    workloads: list[Workload]
+    # The files named by --contract and --deployer.
+    contract: str | None = None
+    deployer: str | None = None
+    # The deadline for a deployer, in seconds.
+    timeout: float = 120.0
+
+
+class Deployment(NamedTuple):
+    deployer: Deployer
+    # Gives a row for each slot. It may return at once, with the work going on in the session's workers.
+    deploy: Callable[[Lab, list[Slot]], Iterable[Replica]]
+    # For --dry-run: what it makes besides a container for each slot.
+    also_makes: tuple[PlannedObject, ...] = ()
+    # Files that it read, besides the declarations.
+    inputs: tuple[Input, ...] = ()
+    # A private engine must have its bridge and firewall.
+    needs_network: bool = False
+    # Raises a `GuardError` if an engine that is not private cannot take this path.
+    check_engine: Callable[[Host], None] | None = None
