@@ -33,7 +33,7 @@ def command(
     profiles: options.Profiles = None,
     project_name: options.ProjectName = None,
     fail_on: options.FailOn = "error",
-    format_name: options.Format = "table",
+    format_name: options.ReviewFormat = "table",
     output: options.Output = None,
 ) -> None:
     """Would every replica find a node and its host ports? Needs no cluster."""

@@ -68,7 +68,7 @@ class Inventory:
             if workload.service_id
         }
         # By node ID. Those under None are taken on every node.
-        self.taken_ports: defaultdict[str | None, list[Port]] = defaultdict(list)
+        self.taken_ports: defaultdict[str | None, set[Port]] = defaultdict(set)
         self.findings: list[Finding] = []
 
     def add_node(self, node: Node, item: Document, *path: str | int) -> None:

@@ -104,7 +104,7 @@ def _add_task(item: Item, inventory: Inventory) -> None:
     task = item.decode(_Task)
     ports = tuple(Port(port.protocol, port.container_port, port.published_port) for port in task.ports or ())
     if task.actual_status == "failed" and "port allocation failed" in task.failure_reason:
-        inventory.taken_ports[task.node_id] += ports
+        inventory.taken_ports[task.node_id].update(ports)
     ended = task.actual_status in ("stopped", "removed", "failed")
     if ended or task.desired_status in ("stopped", "removed") or not task.node_id:
         return

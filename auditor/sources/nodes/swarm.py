@@ -114,7 +114,7 @@ def read(item: Item, inventory: Inventory) -> bool:
         service = item.decode(_Service)
         stack = (service.spec.labels or {}).get("com.docker.stack.namespace", "")
         inventory.services[service.id] = Occupant(service.spec.name.removeprefix(f"{stack}_"))
-        inventory.taken_ports[None] += service.endpoint.published(ingress=True)
+        inventory.taken_ports[None].update(service.endpoint.published(ingress=True))
     elif item.has("Hostname", "Availability"):
         raise item.error("type", "`docker node ls` gives no CPU or memory. Use `docker node inspect`.")
     else:
