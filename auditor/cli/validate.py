@@ -16,7 +16,7 @@ def command(
     profile: options.Profiles = None,
     project_name: options.ProjectName = None,
     fail_on: options.FailOn = "error",
-    format: options.Format = "table",
+    format: options.ReviewFormat = "table",
     output: options.Output = None,
 ) -> None:
     """Read declarations as their deployer will, and show budgets and findings.

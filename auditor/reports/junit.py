@@ -1,10 +1,10 @@
-"""JUnit XML. A finding is a failure; what could not be checked is an error, and never a skip."""
+"""JUnit XML. A finding is a failure; what could not be checked is an error."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from auditor.model.observation import Check
-from auditor.model.record import Record, Replica
+from auditor.model.record import DryRun, Record, Replica
 from auditor.model.result import Finding, Result, Status
 from auditor.reports import Screen, view_of
 from auditor.reports.review import records_of, wording
@@ -25,8 +25,8 @@ def render(result: Result, screen: Screen) -> str:
             name = ": ".join(filter(None, (source, deployer_of(record, replica.path))))
             suites.setdefault(name, []).extend(_limits(record, replica))
     root = Element("testsuites", name="auditor")
+    _make_names_unique([case for cases in suites.values() for case in cases])
     for name, cases in suites.items():
-        _make_names_unique(cases)
         SubElement(root, "testsuite", _counts(cases, _COUNTS), name=one_line(name)).extend(cases)
     root.attrib |= _counts(list(root.iter("testcase")), {"failures": "failure", "errors": "error"})
     indent(root)
@@ -63,7 +63,8 @@ def _case(group: str, name: str, fault: str | None, kind: str, message: str, det
 def _overall(result: Result) -> Iterator[Element]:
     view = view_of(result)
     status, word, _ = standing_of(result, view)
-    fault = {Status.HOLDS: None, Status.FINDING: "failure"}.get(status, "error")
+    passed = "skipped" if isinstance(result, DryRun) else None
+    fault = {Status.HOLDS: passed, Status.FINDING: "failure"}.get(status, "error")
     lesser = [
         f"{finding.severity} [{finding.code}] {finding.message} {_fix(finding)}"
         for finding in result.findings

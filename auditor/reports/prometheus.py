@@ -56,7 +56,7 @@ def render(result: Result, screen: Screen) -> str:
     records = records_of(result)
     status = worst([result.exit_status, *map(status_of_record, records.values())])
     gauges = _Gauges()
-    gauges.add("ok", status is Status.HOLDS)
+    gauges.add("ok", status is Status.HOLDS and bool(records))
     gauges.add("exit_status", int(status))
     gauges.add("errors", len(result.errors))
     for severity in SEVERITIES:

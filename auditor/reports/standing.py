@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from auditor.model.record import DryRun
 from auditor.model.result import SEVERITIES, Finding, Result, Severity, Status
 from auditor.reports.view import Tone, View
 
@@ -36,8 +37,9 @@ class Advice(NamedTuple):
 def standing_of(result: Result, view: View) -> Standing:
     status = result.exit_status if view.status is None else view.status
     word, tone = _STANDINGS[status]
-    if status is Status.HOLDS and view.caveat:
-        return Standing(status, view.caveat, "warn")
+    caveat = "NOTHING CHECKED" if isinstance(result, DryRun) else view.caveat
+    if status is Status.HOLDS and caveat:
+        return Standing(status, caveat, "warn")
     return Standing(status, word, tone)
 
 

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from prometheus_client.parser import text_string_to_metric_families
 
 from auditor.model.observation import Probe
-from auditor.model.record import Cleanup, OwnedObject, Policy
+from auditor.model.record import Cleanup, DryRun, OwnedObject, Policy
 from auditor.model.result import Problem, Result, Status
 from auditor.reports import Screen, markdown, render
 from auditor.reports.review import merge
@@ -87,6 +87,13 @@ def test_no_format_shows_a_pass_for(name):
 
 def test_every_format_shows_a_pass_for_a_clean_run():
     assert all(passes_in_each_format(clean()).values())
+
+
+def test_a_dry_run_is_no_pass():
+    dry_run = DryRun(engine="a private engine", would_make=())
+    assert render(dry_run, "table", Screen()).startswith("NOTHING CHECKED")
+    assert faults(dry_run) == [("verdict", Skipped)]
+    assert gauge(dry_run, "auditor_ok") == 0
 
 
 def test_junit_has_a_case_for_each_limit_and_true_counts():

@@ -35,7 +35,7 @@ def test_atlas_has_the_verdict_then_findings_then_three_columns():
         "Declared request",
         "Placement decision",
         "Runtime inspection",
-        f"atlas-api {TIMES}3 through orch v0.3.0 (a model)",
+        f"atlas-api {TIMES}3 through envelope: orch v0.3.0 (a model)",
         "missing, lost at envelope",
         "NanoCpus 0",
         "Memory 0",
@@ -58,21 +58,21 @@ def test_a_limit_stands_level_with_its_verdict():
 
 def test_the_headline_names_the_deployer():
     assert headline(atlas()) == (
-        "FAIL: orch v0.3.0 (a model): 6 of 6 limits lost at envelope; direct: 6 of 6 limits enforced."
+        "FAIL: orch v0.3.0 (a model): 6/6 limits lost at envelope; direct: 6/6 enforced."
     )
-    assert headline(clean()) == "OK: direct: 6 of 6 limits enforced; your deployer was not tested."
+    assert headline(clean()) == "OK: direct: 6/6 limits enforced; your deployer was not tested."
 
 
 def test_an_expected_loss_is_not_called_ok():
     expected = atlas(exit_status=Status.HOLDS, findings=(), policy=Policy(expect={"envelope": "missing"}))
-    assert headline(expected).startswith("AS EXPECTED: orch v0.3.0 (a model): 6 of 6 limits lost")
+    assert headline(expected).startswith("AS EXPECTED: orch v0.3.0 (a model): 6/6 limits lost")
     assert "✗ missing, lost at envelope (expected)" in shown(expected)
 
 
 def test_an_allowed_unverified_limit_is_not_called_ok():
     unread = replica(check("cpu", "configured", declared=CPU, engine=CPU))
     allowed = record(unread, policy=Policy(allow_unverified=True))
-    assert headline(allowed).startswith("UNVERIFIED: direct: 1 of 1 limit configured but not verified")
+    assert headline(allowed).startswith("UNVERIFIED: direct: 1/1 limits configured but not verified")
     assert "kernel not read" in shown(allowed)
 
 

@@ -54,10 +54,6 @@ class Load(Struct):
                 _add(self.sums[check.resource], check)
 
 
-def host_of(record: Record, replica: Replica) -> Host | None:
-    return record.engines[replica.engine] if 0 <= replica.engine < len(record.engines) else None
-
-
 def host_name(host: Host) -> str:
     return host.name or host.endpoint.url
 
@@ -82,10 +78,8 @@ def node_loads(records: dict[str, Record]) -> list[Load]:
                 continue
             key = source, replica.path, node, replica.engine
             if key not in loads:
-                host = host_of(record, replica)
-                loads[key] = Load(
-                    source, replica.path, node, host if host and host_name(host) == node else None
-                )
+                host = record.engines[replica.engine]
+                loads[key] = Load(source, replica.path, node, host if host_name(host) == node else None)
             loads[key].add(replica)
         busy = {replica.engine for replica in record.replicas if replica.placement.node is not None}
         for index, host in enumerate(record.engines):

@@ -50,7 +50,11 @@ def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
         for deployer in record.deployers if record.kind == "run" else ():
             by_deployer.setdefault(deployer_of(record, deployer.path), [])
     control_last = sorted(by_deployer, key="direct".__eq__)
-    return [f"{name}: {_tally(by_deployer[name])}" for name in control_last]
+    # Saying "limits" once keeps the usual verdict within 80 columns.
+    return [
+        f"{name}: {_tally(by_deployer[name], '' if index else ' limits')}"
+        for index, name in enumerate(control_last)
+    ]
 
 
 def _scans(groups: list[Group]) -> str:
@@ -62,7 +66,7 @@ def _scans(groups: list[Group]) -> str:
     return f"scan of {counted(containers, 'container')}{where}: {_tally(groups)}{without}"
 
 
-def _tally(groups: list[Group]) -> str:
+def _tally(groups: list[Group], noun: str = " limits") -> str:
     kinds: Counter[str] = Counter()
     hops: dict[str, None] = {}
     required = inconclusive = 0
@@ -82,9 +86,8 @@ def _tally(groups: list[Group]) -> str:
         "enforced": "enforced",
     }
     counts = [(kinds[kind], words) for kind, words in wording.items() if kinds[kind]]
-    total = counted(kinds.total(), "limit")
     parts = [
-        f"{count:,} {words}" if index else f"{count:,} of {total} {words}"
+        f"{count:,} {words}" if index else f"{count:,}/{kinds.total():,}{noun} {words}"
         for index, (count, words) in enumerate(counts)
     ] or ["no declared limit was checked"]
     if required:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from auditor.model.observation import Check
 from auditor.model.record import OwnedObject, Replica
-from auditor.model.resources import Resource
+from auditor.model.resources import Requests, Resource
 from auditor.reports.review.groups import Group, Judged, deployer_of, name_of
 from auditor.reports.standing import MARKS
 from auditor.reports.text import listed, one_line
@@ -33,8 +33,11 @@ def title(group: Group) -> str:
 
 
 def subtitle(group: Group) -> str:
-    ran = group.record.kind == "run"
-    through = f"through {deployer_of(group.record, group.first.path)}" if ran else ""
+    path = group.first.path
+    deployer = deployer_of(group.record, path)
+    through = f"through {deployer}" if path in deployer.lower() else f"through {path}: {deployer}"
+    if group.record.kind == "scan":
+        through = ""
     return one_line(" ".join(filter(None, (through, group.source and f"in {group.source}"))))
 
 
@@ -60,9 +63,16 @@ def placement_cell(group: Group) -> Cell:
     notes = (
         "decided by Swarm" if placement.strategy == "swarm" else method,
         "labels assumed" if placement.assumed else "",
+        _booked_text(placement.reserved),
         listed(_port_texts(group), 3),
     )
     return Cell(listed(nodes), note="\n".join(filter(None, notes)))
+
+
+def _booked_text(reserved: Requests) -> str:
+    amounts = {"cpu": reserved.nano_cpus, "memory": reserved.memory_bytes}
+    texts = [rough_amount_text(resource, amount) for resource, amount in amounts.items() if amount]
+    return f"had {', '.join(texts)} booked" if texts else ""
 
 
 def _port_texts(group: Group) -> list[str]:
