@@ -73,7 +73,7 @@ def run(options: RunOptions, progress: Progress, announce: Progress) -> Record:
 def _work(
     options: RunOptions, recording: Recording, progress: Progress, announce: Progress, session: Session
 ) -> None:
-    job = _read(options)
+    job = _read(options, announce)
     deployers = tuple(deployment.deployer for deployment in job.deployments.values())
     recording.update(inputs=job.inputs, findings=job.findings, deployers=deployers)
     engine = _existing_engine(options, announce)
@@ -101,7 +101,7 @@ def _work(
 
 
 def dry_run(options: RunOptions, announce: Progress) -> DryRun:
-    job = _read(options)
+    job = _read(options, announce)
     engine = _existing_engine(options, announce)
     if engine is None:
         choice, host = _guard(options, job, None), private_engine.expected_host()
@@ -132,7 +132,7 @@ def dry_run(options: RunOptions, announce: Progress) -> DryRun:
     )
 
 
-def _read(options: RunOptions) -> _Job:
+def _read(options: RunOptions, announce: Progress) -> _Job:
     declared = load(options.files, options.reading)
     inputs, findings, nodes = (
         declared.inputs,
@@ -153,11 +153,9 @@ def _read(options: RunOptions) -> _Job:
             raise UsageError(
                 f"{option} is for the {path} path, which this run does not take. Add --path {path}."
             )
+    order = Order([], announce, options.contract, options.deployer, options.deploy_timeout)
     deployments = {
-        path: paths.prepare(
-            path, Order(workloads, options.contract, options.deployer, options.deploy_timeout)
-        )
-        for path, workloads in by_path.items()
+        path: paths.prepare(path, order._replace(workloads=each)) for path, each in by_path.items()
     }
     inputs += tuple(each for deployment in deployments.values() for each in deployment.inputs)
     return _Job(declared.workloads, by_path, nodes, deployments, inputs, findings)

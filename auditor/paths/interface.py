@@ -41,6 +41,8 @@ def beyond_host(resources: Resources, host: Host) -> bool:
 
 class Order(NamedTuple):
     workloads: list[Workload]
+    # Shows text on standard error, safely. It is never recorded.
+    announce: Callable[[str], None]
     # The files named by --contract and --deployer.
     contract: str | None = None
     deployer: str | None = None
