@@ -32,7 +32,7 @@ def read_files(arguments: Sequence[str]) -> list[SourceFile]:
     problems: list[Problem] = []
     for argument in arguments:
         try:
-            listed = argument != "-" and Path(argument).is_dir()
+            listed = argument not in ("-", "") and Path(argument).is_dir()
             for name in _manifests(argument) if listed else [argument]:
                 identity = None if name == "-" else Path(name).absolute()
                 if identity not in sources:
@@ -60,6 +60,8 @@ def _manifests(folder: str) -> list[str]:
 
 
 def _read(name: str, listed: bool) -> SourceFile:
+    if (printable := name.encode(errors="replace").decode()) != name:
+        raise InputError(Problem("file", "The file's name is not UTF-8. Rename it.", printable))
     if name == "-":
         name, data = STANDARD_INPUT, sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     else:

@@ -1,4 +1,4 @@
-"""Where a JSON value stands in its file. Only the containers on the way to it are indexed."""
+"""Where a JSON value stands in its file. Only what comes before it is scanned, and only once."""
 
 import json
 import re
@@ -19,16 +19,20 @@ class JsonLines:
         self._text = text
         start = self._after_gap(0)
         self._root = (start, text.count("\n", 0, start) + 1)
-        self._indexed: dict[int, dict[str | int, _Place]] = {}
+        # For each container's offset: the members passed so far, and the rest.
+        self._scans: dict[int, tuple[dict[str | int, _Place], Iterator[tuple[str | int, _Place]]]] = {}
 
     def line(self, path: Sequence[str | int]) -> int:
         offset, line = self._root
         for step in path:
-            if offset not in self._indexed:
-                self._indexed[offset] = dict(self._members(offset, line))
-            if step not in self._indexed[offset]:
-                break
-            offset, line = self._indexed[offset][step]
+            if offset not in self._scans:
+                self._scans[offset] = ({}, self._members(offset, line))
+            passed, rest = self._scans[offset]
+            while step not in passed:
+                if (member := next(rest, None)) is None:
+                    return line
+                passed[member[0]] = member[1]
+            offset, line = passed[step]
         return line
 
     def repeated_keys(self, place: _Place | None = None) -> Iterator[tuple[str, int]]:

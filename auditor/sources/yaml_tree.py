@@ -27,6 +27,13 @@ _INTEGER = re.compile(
 )
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_HINTS = (
+    (rb"^ *\t", "Indent with spaces, not tabs."),
+    (rb"^```", "Remove the Markdown fence."),
+    (rb"(^ *|:)\xc2\xa0", "Replace the no-break space (U+00A0) here or just above with a plain one."),
+    (rb"^\s*//", "Neither YAML nor JSON has // comments."),
+    (rb"\{\{", "If this is a template, render it first."),
+)
 
 
 class Node(Struct, gc=False):
@@ -103,11 +110,15 @@ def trees(data: bytes, file: str) -> list[Node]:
 
 def _syntax_problem(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Problem:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    # libyaml's scanner runs ahead of its events, and may reach a limit of its own first.
+    if "nesting depth" in str(error.problem):
+        return too_deep(file, line).problems[0]
     message = f"Not valid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    text = b"".join(data.split(b"\n", line)[line - 1 : line])
-    hint = " Indent with spaces, not tabs." if text.lstrip(b" ").startswith(b"\t") else ""
+    # A line that lacks its colon is noticed only at the next one that has one.
+    nearby = b"\n".join(data.split(b"\n", line)[max(line - 3, 0) : line])
+    hint = next((f" {hint}" for pattern, hint in _HINTS if re.search(pattern, nearby, re.MULTILINE)), "")
     return Problem("syntax", f"{message}.{hint}", file, line)
 
 

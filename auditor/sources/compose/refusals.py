@@ -8,6 +8,7 @@ from auditor.model.workload import Origin
 from auditor.sources.compose import discovery
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.resources import SPELLINGS
+from auditor.sources.documents import Node
 from auditor.sources.problems import FieldPath, closest, field_name
 
 _NOISE = re.compile(r'time="[^"]*" level=(warn|info)|WARN|decoding failed due to|\d+ error\(s\) decoding')
@@ -17,7 +18,7 @@ _ENV_FILE = re.compile(
 _BAD_TEMPLATE = re.compile(r"invalid interpolation format for (\S+?)\.?(?:\s|$)")
 _UNKNOWN = re.compile(r"additional propert(?:y|ies) '?([\w.-]+)", re.IGNORECASE)
 _FIELD = re.compile(r"""'?services[.\[][^\s:']+'?|'[a-z_.]+' and '[a-z_.]+'""")
-_QUOTED_OR_LAST = re.compile(r"""(?<=")(?:[^"\\]|\\.)+(?=")|(?<=')[^']+(?=')|(?<=: )[^:]+$""")
+_QUOTED_OR_LAST = re.compile(r"""(?<=")(?:[^"\\]|\\.)+(?=")|(?<=')[^']+(?=')|(?<=: )[^:'"]+$""")
 _CATEGORIES = (
     ("unknown-field", _UNKNOWN.pattern),
     ("required", "required variable|is required|missing propert|has neither"),
@@ -32,7 +33,9 @@ _HIDDEN = "<hidden>"
 
 
 def refusal_problems(errors: str, layers: Layers) -> list[Problem]:
-    lines = [line.strip().removeprefix("* ") for line in errors.splitlines() if not _NOISE.match(line)]
+    # An indented line carries on from the one before.
+    lines = re.sub(r"\n[ \t]+", " ", errors).splitlines()
+    lines = [line.strip().removeprefix("* ") for line in lines if not _NOISE.match(line)]
     text = "\n".join(filter(None, lines))
     # These two go on to quote a whole line, or a whole value.
     if match := _ENV_FILE.search(text):
@@ -52,7 +55,7 @@ def _problem(text: str, values: set[str], layers: Layers) -> Problem:
         named = (
             source.name for source in layers.sources if validating[1].endswith(os.path.normpath(source.name))
         )
-        origin, text = Origin(next(named, origin.file)), text[validating.end() :]
+        origin, text = Origin(next(named, origin.file)), text[validating.end() :].lstrip()
     category = next((name for name, pattern in _CATEGORIES if re.search(pattern, text)), "value")
     service, path = _place(text, layers)
     advice = ""
@@ -78,6 +81,13 @@ def _problem(text: str, values: set[str], layers: Layers) -> Problem:
 
 
 def _place(text: str, layers: Layers) -> tuple[str | None, FieldPath]:
+    if port := re.match(r"invalid (?:container|host) ?port: (\S+)", text, re.IGNORECASE):
+        # Compose names neither the service nor the field.
+        for name in layers.service_names:
+            for _, ports in layers.written(name, "ports"):
+                for index, item in enumerate(ports.value):
+                    if isinstance(item, Node) and port[1] in re.split("[:/]", str(item.value)):
+                        return name, ("ports", index)
     for name in sorted(layers.service_names, key=len, reverse=True):
         if name not in text:
             continue

@@ -1,0 +1,77 @@
+import doctest
+import subprocess
+import sys
+
+import pytest
+
+HEAD = "name: web\nimage: busybox\n"
+
+
+def test_atlas(auditor, examples):
+    outcome = auditor("validate", examples / "atlas.yaml")
+    assert outcome.status == 0
+    assert all(text in outcome.stdout for text in ("atlas-api", "250m", "128Mi", "750m", "384Mi"))
+
+
+def test_the_broken_atlas_files_fail_in_four_ways(auditor, examples):
+    files = [examples / f"atlas-invalid-{name}.yaml" for name in ("cpu", "memory", "port", "field")]
+    outcome = auditor("validate", *files, "--format", "json")
+    assert outcome.status == 1
+    assert [(error["category"], error["line"], error["field"]) for error in outcome.json["errors"]] == [
+        ("quantity", 8, "resources.cpu"),
+        ("quantity", 9, "resources.memory"),
+        ("range", 5, "ports[0].container"),
+        ("unknown-field", 3, "replica"),
+    ]
+    assert all(text in outcome.stderr for text in ("bananas", "1.5Mi", "70000", "Did you mean 'replicas'?"))
+
+
+@pytest.mark.parametrize(("memory", "total"), [("64Mi", 335_544_320), ("64M", 320_000_000)])
+def test_budget(auditor, memory, total):
+    text = f"{HEAD}replicas: 5\nresources: {{cpu: 0.4, memory: {memory}}}\n"
+    budget = auditor("validate", "-", "--format", "json", stdin=text).json["workloads"][0]["budget"]
+    amounts = {"nano_cpus": 2_000_000_000, "memory_bytes": total}
+    assert budget == {"requests": amounts, "limits": amounts | {"pids": None}}
+
+
+def test_one_unlimited_replica_leaves_the_total_unlimited(auditor, examples):
+    pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: c\n    image: a\n"
+    pod += "    resources: {limits: {cpu: 1}}\n"
+    total = auditor("validate", examples / "atlas.yaml", "-", "--format", "json", stdin=pod).json["total"]
+    assert total["requests"] == {"nano_cpus": 1_750_000_000, "memory_bytes": 384 << 20}
+    assert total["limits"] == {"nano_cpus": 1_750_000_000, "memory_bytes": None, "pids": None}
+
+
+def test_a_warning_fails_only_on_request(auditor):
+    statuses = [auditor("validate", "-", *more, stdin=HEAD).status for more in ([], ["--fail-on", "warning"])]
+    assert statuses == [0, 2]
+
+
+def test_only_the_dialect_in_use_is_imported(examples):
+    arguments = ["-X", "importtime", "-m", "auditor", "validate", examples / "atlas.yaml", "--format", "json"]
+    imported = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True).stderr
+    assert "auditor.sources.orch.reader" in imported
+    assert not any(
+        name in imported for name in ("compose.reader", "sources.kubernetes", " rich", " docker\n")
+    )
+
+
+def test_the_python_page_runs(examples, monkeypatch):
+    monkeypatch.chdir(examples.parent)
+    result = doctest.testfile(str(examples.parent / "docs/python.md"), module_relative=False)
+    assert (result.failed, result.attempted > 10) == (0, True)
+
+
+@pytest.mark.system
+def test_the_erased_limits_example(auditor, examples):
+    outcome = auditor("validate", examples / "erased-limits", "--format", "json")
+    assert outcome.status == 2
+    assert [(found["code"], found["workload"], found["line"]) for found in outcome.json["findings"]] == [
+        ("limit-erased", "web", 12),
+        ("limit-erased", "worker", 16),
+    ]
+
+
+def test_the_service_json_example(auditor, examples):
+    (atlas,) = auditor("validate", examples / "atlas-service.json", "--format", "json").json["workloads"]
+    assert (atlas["requests"]["nano_cpus"], atlas["limits"]["nano_cpus"]) == (250_000_000, 500_000_000)
