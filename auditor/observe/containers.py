@@ -59,7 +59,7 @@ def inspect_and_read(engine: Engine, replicas: Sequence[Replica]) -> list[Replic
         time.sleep(_SECONDS_TO_SETTLE)
         answers |= _ask_each(engine.inspect, unsettled, threads)
     return [
-        _observed(replica, answers[index], kernel) if index in answers else replica
+        with_inspection(replica, answers[index], kernel) if index in answers else replica
         for index, replica in enumerate(replicas)
     ]
 
@@ -98,7 +98,9 @@ def _ask_each(
     return answers
 
 
-def _observed(replica: Replica, answer: Inspection | EngineError, kernel: LocalKernel | None) -> Replica:
+def with_inspection(
+    replica: Replica, answer: Inspection | EngineError, kernel: LocalKernel | None
+) -> Replica:
     before = replica.observation
     if isinstance(answer, EngineError):
         if before.state == "not-running":
