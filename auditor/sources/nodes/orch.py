@@ -10,26 +10,24 @@ from auditor.model.workload import Port
 from auditor.sources.nodes.inventory import Inventory, Item, Task
 from auditor.units import orch
 
-# A number is millicores or bytes; text is a quantity.
-_Amount = Annotated[int, Meta(ge=0)] | str
-
 
 class _Amounts(Struct, frozen=True):
-    cpu: _Amount = 0
-    memory: _Amount = 0
+    """Millicores and bytes. orch prints them only as numbers."""
 
-    def exact(self, item: Item, *path: str) -> tuple[int, int]:
-        cpu, memory = self.cpu, self.memory
-        if isinstance(cpu, str):
-            cpu = item.parse(orch.parse_cpu, cpu, *path, "cpu")
-        if isinstance(memory, str):
-            memory = item.parse(orch.parse_memory, memory, *path, "memory")
-        return cpu * orch.NANO_CPUS_PER_MILLICORE, memory
+    cpu: Annotated[int, Meta(ge=0)] = 0
+    memory: Annotated[int, Meta(ge=0)] = 0
+
+    def with_defaults(self) -> tuple[int, int]:
+        millicores = self.cpu or orch.DEFAULT_MILLICORES
+        return millicores * orch.NANO_CPUS_PER_MILLICORE, self.memory or orch.DEFAULT_MEMORY_BYTES
 
 
 class _Requirements(Struct, frozen=True):
     requests: _Amounts = _Amounts()
     limits: _Amounts = _Amounts()
+
+    def sizes(self) -> tuple[Requests, Limits]:
+        return Requests(*self.requests.with_defaults()), Limits(*self.limits.with_defaults())
 
 
 class _Node(Struct, frozen=True):
@@ -72,7 +70,7 @@ class _Service(Struct, frozen=True):
 def read(item: Item, inventory: Inventory) -> bool:
     """False if the item is not orch's."""
     if item.has("hostname"):
-        inventory.add_node(_node(item), item)
+        inventory.add_node(_node(item.decode(_Node)), item)
     elif item.has("actual_status"):
         _add_task(item, inventory)
     elif item.has("id", "spec"):
@@ -80,21 +78,19 @@ def read(item: Item, inventory: Inventory) -> bool:
         name = service.spec.name
         inventory.services[service.id] = Occupant(
             name if service.namespace in ("", "default") else f"{service.namespace}/{name}",
-            *_sizes(item, service.spec.resource_requirements, "spec"),
+            *service.spec.resource_requirements.sizes(),
         )
     else:
         return False
     return True
 
 
-def _node(item: Item) -> Node:
-    node = item.decode(_Node)
-    nano_cpus, memory_bytes = node.allocatable.exact(item, "allocatable")
+def _node(node: _Node) -> Node:
     return Node(
         name=node.hostname or node.id,
         id=node.id,
-        nano_cpus=nano_cpus,
-        memory_bytes=memory_bytes,
+        nano_cpus=node.allocatable.cpu * orch.NANO_CPUS_PER_MILLICORE,
+        memory_bytes=node.allocatable.memory,
         status=node.status,
         labels=node.labels or {},
     )
@@ -110,17 +106,5 @@ def _add_task(item: Item, inventory: Inventory) -> None:
         return
     own = task.resource_requirements
     sized = own is not None and (own != _Requirements() or not task.service_id)
-    occupant = Occupant(None, *_sizes(item, own), ports) if own and sized else Occupant(None, ports=ports)
+    occupant = Occupant(None, *own.sizes(), ports) if own and sized else Occupant(None, ports=ports)
     inventory.tasks[task.id] = Task(item.file, task.node_id, task.service_id, occupant, sized)
-
-
-def _sizes(item: Item, requirements: _Requirements, *path: str) -> tuple[Requests, Limits]:
-    def with_defaults(amounts: _Amounts, side: str) -> tuple[int, int]:
-        nano_cpus, memory_bytes = amounts.exact(item, *path, "resource_requirements", side)
-        default_cpu = orch.DEFAULT_MILLICORES * orch.NANO_CPUS_PER_MILLICORE
-        return nano_cpus or default_cpu, memory_bytes or orch.DEFAULT_MEMORY_BYTES
-
-    return (
-        Requests(*with_defaults(requirements.requests, "requests")),
-        Limits(*with_defaults(requirements.limits, "limits")),
-    )
