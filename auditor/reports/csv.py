@@ -46,7 +46,8 @@ def _inert(value: object) -> object:
 def _checks(record: Record) -> Iterator[_Row]:
     codes: dict[tuple[str | None, ...], dict[str, None]] = {}
     for finding in record.findings:
-        codes.setdefault((finding.workload, finding.path, finding.resource), {})[finding.code] = None
+        for resource in finding.resource.split(",") if finding.resource else (None,):
+            codes.setdefault((finding.workload, finding.path, resource), {})[finding.code] = None
     for replica in record.replicas:
         requests = {"cpu": replica.requests.nano_cpus, "memory": replica.requests.memory_bytes}
         for check in replica.checks:

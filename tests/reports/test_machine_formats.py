@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from auditor.model.observation import Probe
 from auditor.model.record import Cleanup, DryRun, OwnedObject, Policy
-from auditor.model.result import Problem, Result, Status
+from auditor.model.result import Finding, Problem, Result, Status
 from auditor.reports import Screen, markdown, render
 from auditor.reports.review import merge
 from tests.reports.records import CPU, MI, atlas, check, clean, enforced, named, record, replica, scan
@@ -137,6 +137,11 @@ def test_csv_has_exact_amounts_for_each_replica():
     wanted = {"declared": "134217728", "kernel": "", "verdict": "missing", "lost_at": "envelope"}
     assert wanted.items() <= rows[-1].items()
     assert sheet(NOT_PASSES["unread"])[0]["kernel"] == "not read"
+
+
+def test_csv_names_a_finding_on_the_rows_that_it_is_about():
+    finding = Finding("gone", "error", "", "", workload="atlas-api", path="envelope", resource="cpu,memory")
+    assert [row["findings"] for row in sheet(atlas(findings=(finding,)))] == [""] * 6 + ["gone"] * 6
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"])

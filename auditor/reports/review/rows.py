@@ -20,7 +20,7 @@ def rows_of(group: Group) -> list[Row]:
     rows = [
         Row(wording.declared_cell(judged.check, group.first), _runtime_cell(judged, group), judged.check)
         for judged in group.checks
-        if judged not in quiet
+        if judged not in quiet and not _is_idle(judged.check)
     ]
     if quiet:
         unset = "/".join(judged.check.resource for judged in quiet)
@@ -28,6 +28,11 @@ def rows_of(group: Group) -> list[Row]:
     if (state := wording.state_text(group.first)) or not rows:
         rows.append(Row(Cell(""), Cell(state or "nothing was checked", "warn")))
     return rows
+
+
+def _is_idle(check: Check) -> bool:
+    """Nothing was declared and nothing runs, so the row for the container's state says it all."""
+    return check.verdict in ("not-running", "unchecked") and check.values.get("declared") is None
 
 
 def _is_plainly_unlimited(judged: Judged, group: Group) -> bool:

@@ -119,7 +119,7 @@ def reading_text(check: Check, replica: Replica) -> str:
     for key in ("CpuQuota", "CpuPeriod") if by_quota else (_HOST_CONFIG_KEYS[check.resource],):
         if key in config:
             parts.append(f"{key} {'unset' if config[key] in (None, '') else config[key]}")
-    if "kernel" in texts or "engine" in texts:
+    if "kernel" in texts or check.verdict == "configured":
         parts.append(f"kernel {texts.get('kernel', 'not read')}")
     return ", ".join(parts)
 
