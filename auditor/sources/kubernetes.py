@@ -22,7 +22,7 @@ from auditor.sources.documents import Document
 from auditor.sources.kubernetes_objects import Located, Manifests
 from auditor.sources.kubernetes_placement import placement_rules
 from auditor.sources.kubernetes_surprises import surprises, unread_kinds
-from auditor.sources.problems import closest, field_name
+from auditor.sources.problems import FieldPath, closest, field_name
 from auditor.units.errors import QuantityRangeError
 
 
@@ -38,7 +38,7 @@ def read(documents: list[Document]) -> Declarations:
             problems += _invalid(located, maker, spec)
             workloads.append(_workload(located, maker, spec, name))
         except QuantityRangeError as error:
-            problems.append(located.problem("range", f"In the sum over {name}'s containers, {error}."))
+            problems.append(located.problem("range", f"The containers of {name}: {error}"))
         findings += surprises(located, maker, name)
     if problems:
         raise InputError(*sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
@@ -120,7 +120,7 @@ def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Itera
     for group, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
         for index, container in enumerate(containers):
             limits = container.resources.limits
-            path = (*root, group, index, "resources", "limits")
+            path: FieldPath = (*root, group, index, "resources", "limits")
             yield Container(
                 Resources(nano_cpus(limits), memory_bytes(limits)),
                 container.name,

@@ -142,7 +142,7 @@ class Decoder:
             return decode_quantity(Quantity, data)
         except QuantityError as error:
             category = "range" if isinstance(error, QuantityRangeError) else "quantity"
-            self.problems.append(self._document.problem(category, f"{field_name(path)}: {error}.", *path))
+            self.problems.append(self._document.problem(category, f"{field_name(path)}: {error}", *path))
             return None
 
     def _scalar(self, data: Any, hint: Any, bare: Any, path: FieldPath) -> Any:

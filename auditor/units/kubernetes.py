@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from functools import lru_cache, total_ordering
 from typing import Literal
 
-from auditor.units.errors import QuantityError, QuantityRangeError
+from auditor.units.errors import INT64_MAX, QuantityError, QuantityRangeError, quoted
 
 Notation = Literal["decimal", "binary", "exponent"]
 
-MAX_MILLI = (2**63 - 1) * 1000
+MAX_MILLI = INT64_MAX * 1000
 _LONGEST = 100
 # What Go's TrimSpace removes, less the control characters, which reach the server still escaped.
 _SPACES = " \x85\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -41,7 +41,7 @@ class Quantity:
 
     def __init__(self, milli: int = 0, notation: Notation = "decimal") -> None:
         if abs(milli) > MAX_MILLI:
-            raise QuantityRangeError("the amount is past 2^63-1, the largest Kubernetes quantity")
+            raise QuantityRangeError("A sum is past 2^63-1, the largest Kubernetes quantity.")
         self._milli = milli
         self._notation = notation
 
@@ -51,19 +51,19 @@ class Quantity:
         """Anything finer than a milli-unit is rounded away from zero, as the API server does."""
         trimmed = text.strip(_SPACES)
         if not trimmed:
-            raise EmptyQuantityError("the quantity is empty; write a number, such as 500m or 128Mi")
+            raise EmptyQuantityError("The quantity is empty. Write a number, such as 500m or 128Mi.")
         if len(trimmed) > _LONGEST:
-            raise QuantityRangeError(f"{trimmed[:20]!r}... is longer than {_LONGEST} characters")
+            raise QuantityRangeError(f"{quoted(text)} is longer than {_LONGEST} characters.")
         sign, whole, fraction, suffix = _NUMBER.findall(trimmed)[0]
         if not (whole or fraction) or suffix.startswith((".", ",", "_")):
-            raise BadNumberError(f"{text!r} is not a number with a suffix, such as 0.5, 500m or 128Mi")
+            raise BadNumberError(f"{quoted(text)} is not a number with a suffix, such as 0.5, 500m or 128Mi.")
         notation, twos, tens = _scale(suffix, text)
         digits = int(whole + fraction) << twos
         # Past these bounds the answer no longer changes, and the power would take long to work out.
         tens = max(-2 * _LONGEST, min(_LONGEST, tens + 3 - len(fraction)))
         milli = digits * 10**tens if tens >= 0 else -(-digits // 10**-tens)
         if milli > MAX_MILLI:
-            raise QuantityRangeError(f"{text!r} is past 2^63-1, the largest Kubernetes quantity")
+            raise QuantityRangeError(f"{quoted(text)} is past 2^63-1, the largest Kubernetes quantity.")
         return Quantity(-milli if sign == "-" else milli, notation)
 
     @staticmethod
@@ -137,6 +137,6 @@ def _scale(suffix: str, text: str) -> tuple[Notation, int, int]:
     if _EXPONENT.fullmatch(suffix):
         return "exponent", 0, int(suffix[1:])
     raise BadSuffixError(
-        f"{text!r} has the suffix {suffix!r}; Kubernetes takes m, k, M, G, T, P, E, "
-        "Ki, Mi, Gi, Ti, Pi, Ei or an exponent such as e6, with no space before it"
+        f"{quoted(text)} has the suffix {quoted(suffix)}; Kubernetes takes m, k, M, G, T, P, E, "
+        "Ki, Mi, Gi, Ti, Pi, Ei or an exponent such as e6, with no space before it."
     )

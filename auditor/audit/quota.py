@@ -1,0 +1,79 @@
+"""Would the quota admit it?"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from msgspec import structs
+
+from auditor.model.quota import QuotaReview
+from auditor.model.result import Finding, InputError, Problem, UsageError, status_of
+from auditor.sources.dialects import recognise
+from auditor.sources.documents import Document, SourceFile, read_files
+from auditor.sources.kubernetes_listing import documents_in_stream
+from auditor.units.errors import QuantityRangeError
+
+
+def review_quota(
+    candidates: Sequence[str],
+    state: Sequence[str],
+    *,
+    namespace: str | None = None,
+    fail_on_warning: bool = False,
+    now: datetime | None = None,
+) -> QuotaReview:
+    """`now` decides whether a pod that is being deleted is past its grace period."""
+    if "-" in candidates and "-" in state:
+        raise UsageError("Standard input can hold the candidates or the state, and not both.")
+    sources = read_files(candidates)
+    documents = [document for source in sources for document in documents_in_stream(source)]
+    if not documents:
+        raise InputError(Problem("syntax", "The file is empty.", sources[0].name, 1))
+    if _dialect(documents) == "orch":
+        review, findings = _review_orch(documents, read_files(state), namespace)
+    else:
+        review, findings = _review_kubernetes(documents, state, namespace, now or datetime.now(UTC))
+    all_findings = (*review.findings, *findings)
+    status = status_of(all_findings, fail_on_warning=fail_on_warning)
+    return structs.replace(review, findings=all_findings, exit_status=status)
+
+
+def _dialect(documents: list[Document]) -> str | None:
+    recognised = [(dialect, document) for document in documents if (dialect := recognise(document))]
+    for dialect, document in recognised:
+        if dialect == "compose":
+            raise InputError(
+                document.problem("usage", "Compose has no quota. Give orch or Kubernetes files.")
+            )
+        if dialect != recognised[0][0]:
+            raise InputError(
+                document.problem("usage", "orch and Kubernetes share no quota. Review them apart.")
+            )
+    return recognised[0][0] if recognised else None
+
+
+def _review_orch(
+    documents: list[Document], state: list[SourceFile], namespace: str | None
+) -> tuple[QuotaReview, Sequence[Finding]]:
+    from auditor.capacity.quota import orch
+    from auditor.sources import checks, quota_orch
+    from auditor.sources.orch import reader
+
+    declared = reader.read(documents)
+    if not declared.workloads:
+        raise InputError(Problem("required", "The candidate has no service.", documents[0].file))
+    checks.require_usable(declared.workloads)
+    return orch.review(declared.workloads, quota_orch.read_state(state, namespace)), declared.findings
+
+
+def _review_kubernetes(
+    documents: list[Document], state: Sequence[str], namespace: str | None, now: datetime
+) -> tuple[QuotaReview, Sequence[Finding]]:
+    from auditor.capacity.quota import kubernetes
+    from auditor.sources import quota_kubernetes
+
+    candidates, findings = quota_kubernetes.read_candidates(documents)
+    objects, state_findings = quota_kubernetes.read_state(read_files(state))
+    try:
+        return kubernetes.review(candidates, objects, now, namespace), findings + state_findings
+    except QuantityRangeError as error:
+        raise InputError(Problem("range", str(error))) from error

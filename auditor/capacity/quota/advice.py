@@ -1,0 +1,157 @@
+"""The findings of a Kubernetes quota review."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from auditor.capacity.quota.charges import STORAGE_CLASS, resource_metered_by
+from auditor.capacity.quota.controllers import Outcome, pace_of
+from auditor.capacity.quota.ledger import Account
+from auditor.capacity.quota.limit_ranges import conflicting_defaults
+from auditor.capacity.quota.namespace import Denial, Namespace
+from auditor.model.kubernetes import Claim
+from auditor.model.kubernetes_kinds import Controller, CronJob, PodMaker, controller_spec, pod_spec
+from auditor.model.quota import Candidate
+from auditor.model.result import Finding
+
+
+def about_candidate(namespace: Namespace, candidate: Candidate, outcome: Outcome) -> Iterator[Finding]:
+    item = candidate.item
+    subject = f"The {item.kind} {item.name!r}"
+    found = list(_unmetered(namespace, candidate, subject))
+    if outcome.denial:
+        found.insert(
+            0, _refused(f"{subject} {_fate(outcome, isinstance(item, Controller | CronJob))}", outcome.denial)
+        )
+    elif isinstance(item, Controller):
+        found += _surge(namespace, item, outcome.replicas, subject)
+    for finding in found:
+        yield replace(finding, file=candidate.origin.file, line=candidate.origin.line, workload=item.name)
+
+
+def _fate(outcome: Outcome, is_controller: bool) -> str:
+    if not outcome.accepted:
+        return "is refused"
+    if not is_controller:
+        return "is admitted, and cannot start"
+    share = f"{outcome.admitted:,} of {outcome.replicas:,} replicas get in"
+    if outcome.stranded:
+        return (
+            f"would be accepted, but its update stalls with {outcome.stranded:,} old pods left, and {share}"
+        )
+    return f"would be accepted, even by a server-side dry run, but {share}"
+
+
+def _refused(fate: str, denial: Denial) -> Finding:
+    message = f"{fate}: {denial.message}"
+    cause, reason = denial.refusal.cause, denial.refusal.reason
+    if cause == "invalid":
+        fix = "Correct the field. If the file does not have that amount, a LimitRange's default supplied it."
+        return Finding("quota-invalid-object", "error", message, fix)
+    if cause == "limit-range":
+        fix = "Bring `resources` within the LimitRange's bounds, or widen them."
+        return Finding("quota-limit-range", "error", message, fix)
+    if cause == "class":
+        fix = "If the class exists, add `kubectl get priorityclasses,runtimeclasses -o json` to the state."
+        return Finding("quota-class-missing", "error", message, fix)
+    if reason.startswith("failed quota"):
+        fix = "Set those amounts under each container's `resources`, or add a LimitRange with defaults."
+        return Finding("quota-must-specify", "error", message, fix)
+    if reason.startswith("status unknown"):
+        fix = "Wait for the quota controller to fill in `status.used`, and save the state again."
+        return Finding("quota-status-unknown", "error", message, fix)
+    fix = "Ask for less or for fewer replicas, free what is in use, or raise the quota's `spec.hard`."
+    return Finding("quota-exceeded", "error", message, fix)
+
+
+def _surge(namespace: Namespace, controller: Controller, replicas: int, subject: str) -> Iterator[Finding]:
+    pace = pace_of(controller, replicas)
+    room = namespace.ledger.room(namespace.pod_request(controller).charge, pace.surge)
+    if room < pace.surge:
+        effect = "be slowed" if room or pace.unavailable else "stall, since no old pod may go first"
+        yield Finding(
+            "quota-surge",
+            "warning",
+            f"{subject} fits, but with room for {room:,} of the {pace.surge:,} extra pods that a rolling "
+            f"update starts. An update would {effect}.",
+            "Leave room for the surge, or set `maxSurge: 0` and `maxUnavailable: 1`.",
+        )
+
+
+def _unmetered(namespace: Namespace, candidate: Candidate, subject: str) -> Iterator[Finding]:
+    item = candidate.item
+    keys = [key for account in namespace.ledger.accounts for key in account.hard]
+    claims = [item] if isinstance(item, Claim) else []
+    uses_devices = item.kind == "ResourceClaim"
+    if isinstance(item, PodMaker):
+        spec = pod_spec(item)
+        uses_devices = bool(spec.resource_claims)
+        claims += [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
+    if isinstance(item, Controller):
+        claims += controller_spec(item).volume_claim_templates
+    if uses_devices and any(resource_metered_by(key).startswith("resourceclaims.") for key in keys):
+        message = f"{subject} claims devices, which a quota here meters and which are not modelled."
+        yield Finding(
+            "quota-not-modelled", "unchecked", message, "Check those keys with `kubectl describe quota`."
+        )
+    classless = any(claim.spec.storage_class_name is None for claim in claims)
+    if classless and not namespace.classes.lists_storage and any(STORAGE_CLASS in key for key in keys):
+        message = f"{subject} claims the default storage class, and the state does not say which that is."
+        fix = "Add `kubectl get storageclasses -o json` to the state, or set `storageClassName`."
+        yield Finding("quota-not-modelled", "unchecked", message, fix)
+
+
+def about_namespace(namespace: Namespace) -> Iterator[Finding]:
+    if keys := conflicting_defaults(namespace.ranges):
+        yield Finding(
+            "quota-defaults-conflict",
+            "warning",
+            f"The LimitRanges in {namespace.name!r} give different defaults for {', '.join(keys)}. "
+            "The server picks either; this review takes the first by name.",
+            "Keep the defaults in one LimitRange.",
+        )
+    for account in namespace.ledger.accounts:
+        yield from _about_quota(namespace, account)
+
+
+def _about_quota(namespace: Namespace, account: Account) -> Iterator[Finding]:
+    quota = account.quota
+    if not (quota.status.hard or account.used):
+        yield Finding(
+            "quota-no-status",
+            "info",
+            f"The quota {quota.name!r} has no status, so it is judged on `spec.hard` and on computed use.",
+            "For the server's own figures, give `kubectl get quota -o json` as state.",
+        )
+    elif quota.status.hard and quota.spec.hard and quota.status.hard != quota.spec.hard:
+        yield Finding(
+            "quota-status-stale",
+            "warning",
+            f"The quota {quota.name!r} has a `spec.hard` that its status has not caught up with. "
+            "The server enforces the status, and so does this review.",
+            "Save the state again once the quota controller has run.",
+        )
+    differing = [
+        key for key, computed in account.computed.items() if account.used.get(key, computed) != computed
+    ]
+    unlisted = {resource for resource in map(resource_metered_by, differing) if not namespace.lists(resource)}
+    if unlisted:
+        names = ",".join(sorted(unlisted))
+        yield Finding(
+            "quota-state-partial",
+            "info",
+            f"The state lists no {names}, so computed use differs from what {quota.name!r} reports as used.",
+            f"To check that figure, add `kubectl get {names} -o json` to the state.",
+        )
+    if figures := [
+        f"{key} is {account.used[key]} used and {account.computed[key]} computed"
+        for key in differing
+        if resource_metered_by(key) not in unlisted
+    ]:
+        yield Finding(
+            "quota-used-differs",
+            "warning",
+            f"The quota {quota.name!r} differs from the objects in the state: {'; '.join(figures)}. "
+            "The server goes by used, and so does this review.",
+            "Save the quota and the objects with one `kubectl get`, so that they are of the same moment.",
+        )

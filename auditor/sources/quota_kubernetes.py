@@ -1,0 +1,66 @@
+"""The candidates and the state of a Kubernetes quota review."""
+
+from collections.abc import Sequence
+
+from auditor.model.kubernetes import Object
+from auditor.model.kubernetes_kinds import PodMaker, replicas
+from auditor.model.quota import Candidate
+from auditor.model.result import Finding, InputError, Problem
+from auditor.sources.checks import MAX_REPLICAS
+from auditor.sources.dialects import recognise
+from auditor.sources.documents import Document, SourceFile
+from auditor.sources.kubernetes_listing import documents_in_stream, listed_objects
+from auditor.sources.kubernetes_objects import Manifests
+from auditor.sources.kubernetes_surprises import surprises, unread_kinds
+
+
+def read_candidates(documents: list[Document]) -> tuple[list[Candidate], list[Finding]]:
+    """An amount that the server would refuse is left in, for the review to refuse in the server's words."""
+    manifests = _checked(documents)
+    if not manifests.objects:
+        raise InputError(Problem("required", "The candidate is an empty list.", documents[0].file))
+    findings = [*manifests.findings, *unread_kinds(manifests.objects)]
+    for located in manifests.objects:
+        if isinstance(located.item, PodMaker):
+            findings += surprises(located, located.item, located.item.name)
+    return [Candidate(located.item, located.origin()) for located in manifests.objects], findings
+
+
+def read_state(sources: Sequence[SourceFile]) -> tuple[list[Object], list[Finding]]:
+    objects: list[Object] = []
+    documents: list[Document] = []
+    for source in sources:
+        listed = listed_objects(source)
+        if listed is not None and not any(map(_too_many, listed)):
+            objects += listed
+            continue
+        found = documents_in_stream(source)
+        if not found:
+            raise InputError(Problem("syntax", "The state is empty. Did kubectl fail?", source.name, 1))
+        if not any(recognise(document) == "kubernetes" for document in found):
+            message = "The candidate is for Kubernetes, and this state has no `apiVersion` and `kind`."
+            raise InputError(found[0].problem("required", f"{message} Save it with `kubectl get -o json`."))
+        documents += found
+    manifests = _checked(documents)
+    return objects + [located.item for located in manifests.objects], manifests.findings
+
+
+def _too_many(item: Object) -> bool:
+    return isinstance(item, PodMaker) and replicas(item) > MAX_REPLICAS
+
+
+def _checked(documents: list[Document]) -> Manifests:
+    manifests = Manifests(documents)
+    problems = manifests.problems + [
+        located.problem(
+            "limit",
+            f"{located.item.name!r} is over the limit of {MAX_REPLICAS:,} replicas.",
+            "spec",
+            "replicas",
+        )
+        for located in manifests.objects
+        if _too_many(located.item)
+    ]
+    if problems:
+        raise InputError(*problems)
+    return manifests
