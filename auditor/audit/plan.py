@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from auditor.capacity.explain import some_of
 from auditor.capacity.placement import place, round_robin_warnings
-from auditor.model.placement import Assignment, Node, Strategy
+from auditor.model.placement import Assignment, Cluster, Strategy
 from auditor.model.plan import Plan, PlannedReplica
 from auditor.model.resources import Requests
 from auditor.model.result import UsageError, status_of
@@ -26,6 +26,10 @@ def plan(
     declared = load(files, reading)
     workloads = declared.workloads
     cluster = load_nodes(node_files, workloads)
+    if cluster.is_swarm:
+        from auditor.sources.nodes.stack import as_stack
+
+        workloads = as_stack(workloads)
     placed = place(workloads, cluster.nodes, strategy)
     warnings = round_robin_warnings(workloads, cluster.nodes) if strategy == "planner" else ()
     findings = (*placed.findings, *warnings, *cluster.findings, *declared.findings)
@@ -37,7 +41,7 @@ def plan(
         replicas=tuple(map(_row, placed.assignments)),
         unplaced=placed.shortfalls,
         nodes=placed.nodes,
-        notes=tuple(_notes(workloads, cluster.nodes)),
+        notes=tuple(_notes(workloads, cluster)),
     )
 
 
@@ -47,18 +51,16 @@ def _row(assignment: Assignment) -> PlannedReplica:
     return PlannedReplica(assignment.workload, assignment.replica, placement.node, placement.ports, reason)
 
 
-def _notes(workloads: Sequence[Workload], nodes: Sequence[Node]) -> Iterator[str]:
+def _notes(workloads: Sequence[Workload], cluster: Cluster) -> Iterator[str]:
     yield "A plan is a model of a scheduler. It does not show that a limit is enforced: `auditor run` does."
     yield "It knows nothing of ports that other processes hold, unless the nodes file marks them as taken."
-    if not any(node.occupants for node in nodes):
+    if not any(node.occupants for node in cluster.nodes):
         yield "Nothing is counted as already running. To count tasks or pods, give them in another --nodes."
     if any(workload.dialect != "orch" for workload in workloads):
         yield "Ties and dynamic ports follow orch's rules, so Swarm or Kubernetes may choose other nodes."
     if any(port.ingress and port.public for workload in workloads for port in workload.ports):
         yield "Replicas share an ingress port only in Swarm. Under `docker compose up` they clash."
-    if any(
-        w.dialect == "compose" and not port.ingress and port.public for w in workloads for port in w.ports
-    ):
+    elif not cluster.is_swarm and any(each.dialect == "compose" and each.ports for each in workloads):
         yield "A Compose file has ingress ports only if it has a Swarm setting, such as deploy.endpoint_mode."
     if unbooked := [workload.name for workload in workloads if workload.requests == Requests()]:
         yield f"With no CPU or memory request, these fit on any node however full: {some_of(unbooked)}."

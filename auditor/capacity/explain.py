@@ -103,7 +103,7 @@ def caveats(outcome: Outcome, already_running: int) -> Iterator[Finding]:
             workload,
             code="already-running",
             severity="info",
-            message=f"The plan adds replicas of {workload.name} to the {already_running:,} that already run.",
+            message=f"The plan adds replicas of {workload.name} to the {already_running:,} now running.",
             fix="To plan a replacement, leave its tasks or pods out of `--nodes`.",
         )
 

@@ -54,6 +54,7 @@ class Cluster(Struct, frozen=True):
     nodes: tuple[Node, ...]
     findings: tuple[Finding, ...] = ()
     inputs: tuple[Input, ...] = ()
+    is_swarm: bool = False
 
 
 class Placement(Struct, frozen=True, kw_only=True):

@@ -156,6 +156,14 @@ services:
     ]
 
 
+@pytest.mark.system
+def test_a_plain_compose_file_has_ingress_ports_only_on_swarm_nodes(plan, examples):
+    compose = "services:\n  web: {image: nginx, ports: ['8088:80'], deploy: {replicas: 2}}\n"
+
+    assert plan("-", "--nodes", examples / "nodes.yaml", stdin=compose).status == 2
+    assert plan("-", "--nodes", DATA / "swarm-nodes.json", stdin=compose).status == 0
+
+
 def test_standard_input_cannot_be_both(plan):
     outcome = plan("-", "--nodes", "-")
 

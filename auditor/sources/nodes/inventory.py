@@ -70,6 +70,7 @@ class Inventory:
         # By node ID. Those under None are taken on every node.
         self.taken_ports: defaultdict[str | None, set[Port]] = defaultdict(set)
         self.findings: list[Finding] = []
+        self.is_swarm = False
 
     def add_node(self, node: Node, item: Document, *path: str | int) -> None:
         if node.id in self.nodes:
@@ -103,7 +104,7 @@ class Inventory:
             for node in self.nodes.values()
         )
         findings = (*self.findings, *map(_unsized, unsized.items()), *map(_elsewhere, elsewhere.items()))
-        return Cluster(nodes, findings, inputs)
+        return Cluster(nodes, findings, inputs, self.is_swarm)
 
 
 def _unsized(counted: tuple[str, int]) -> Finding:

@@ -106,6 +106,7 @@ def read(item: Item, inventory: Inventory) -> bool:
     """False if the item is not Swarm's."""
     if item.has("Description"):
         inventory.add_node(_node(item.decode(_Node)), item)
+        inventory.is_swarm = True
     elif item.has("ServiceID"):
         task = item.decode(_Task)
         if task.node_id and task.status.state not in _ENDED:
