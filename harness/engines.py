@@ -40,9 +40,11 @@ class DisposableEngine:
         assert self.daemon.launcher is not None
         return self.daemon.launcher.pid
 
-    def run(self, name: str, labels: dict[str, str] | None = None, **host_config: Any) -> str:
+    def run(
+        self, name: str, labels: dict[str, str] | None = None, image: str = IMAGE, **host_config: Any
+    ) -> str:
         """Start a container that is not auditor's, and return its ID."""
-        body = container_body(IMAGE, Resources()) | {"Labels": labels or {}}
+        body = container_body(image, Resources()) | {"Labels": labels or {}}
         body["HostConfig"] |= host_config
         container_id = self.client.create(name, body).id
         self.client.start(container_id)

@@ -25,6 +25,7 @@ _ENGINE = {"dockerd": "docker.io", "iptables": "iptables"}
 _TESTS = {
     "ip": "iproute2",
     "git": "git",
+    "pgrep": "procps",
     "chromium": "chromium",
     "podman": "podman",
     "/usr/bin/docker-compose": "docker-compose",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from auditor.audit.recording import Recording
+from auditor.lab.cleanup import Cleaned
 from auditor.lab.entries import RUN_LABEL
 from auditor.lab.interruptions import Interrupted, Interruptions
 from auditor.lab.session import Session
@@ -12,7 +13,11 @@ from auditor.model.result import Finding
 
 
 def guarded(
-    recording: Recording, work: Callable[[Session], None], timeout: float, progress: Callable[[str], None]
+    recording: Recording,
+    work: Callable[[Session], None],
+    timeout: float,
+    progress: Callable[[str], None],
+    announce: Callable[[str], None] | None = None,
 ) -> Record:
     session: Session | None = None
 
@@ -28,10 +33,11 @@ def guarded(
         if session is None:
             recording.cleaned(())
             return
-        # The terminal may be gone.
-        with suppress(OSError):
-            progress("Cleaning up")
-        _clean_up(session, recording)
+        progress("Cleaning up")
+        cleaned = session.clean_up()
+        _record_cleanup(recording, cleaned)
+        if cleaned.said and announce is not None:
+            announce(cleaned.said.rstrip())
 
     with Interruptions() as interruptions:
         recording.attempt(do_work)
@@ -44,8 +50,7 @@ def guarded(
     return recording.record
 
 
-def _clean_up(session: Session, recording: Recording) -> None:
-    cleaned = session.clean_up()
+def _record_cleanup(recording: Recording, cleaned: Cleaned) -> None:
     recording.cleaned(cleaned.objects)
     recording.add_findings(
         Finding(
@@ -53,7 +58,7 @@ def _clean_up(session: Session, recording: Recording) -> None:
             "warning",
             f"The {found.kind} {found.name} ({found.id}) has this run's {RUN_LABEL} label, "
             "but the run did not make it, so it was left alone.",
-            f"If it is nobody else's, run `auditor cleanup --run {session.run_id}`.",
+            f"If it is nobody else's, run `auditor cleanup --run {recording.record.run_id}`.",
         )
         for found in cleaned.strangers
     )

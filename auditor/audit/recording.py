@@ -49,7 +49,8 @@ class Recording:
     def __init__(self, record: Record, path: Path | None) -> None:
         self.record = record
         self.path = path
-        self._failures: list[Status] = []
+        # A record that is taken up again has not forgotten that it failed.
+        self._failures = [Status.COULD_NOT_CHECK] if record.errors else []
 
     @classmethod
     def begin(cls, kind: Literal["run", "scan"], policy: Policy, evidence: Path | None) -> "Recording":
@@ -91,26 +92,25 @@ class Recording:
         try:
             step()
         except AuditorError as error:
-            self._fail(error.status, *error.problems)
+            self.fail(error.status, *error.problems)
         except Exception as error:
-            self._fail(Status.COULD_NOT_CHECK, Problem.of_crash(error))
+            self.fail(Status.COULD_NOT_CHECK, Problem.of_crash(error))
         else:
             return True
         return False
 
     def interrupt(self, message: str) -> None:
-        self._fail(Status.COULD_NOT_CHECK, Problem("interrupted", message))
+        self.fail(Status.COULD_NOT_CHECK, Problem("interrupted", message))
 
     def cleaned(self, objects: Sequence[OwnedObject]) -> None:
         self.update(cleanup=Cleanup(all(each.absent for each in objects), tuple(objects)))
         self.add_findings(left_behind(objects))
 
-    def finish(self) -> bool:
-        """Settle the status, and say whether the record was saved."""
+    def finish(self) -> None:
+        self.update(finished_at=now())
         self._conclude()
-        saved = self.attempt(self.save)
-        self._conclude()
-        return saved
+        if not self.attempt(self.save):
+            self._conclude()
 
     def _conclude(self) -> None:
         record = self.record
@@ -122,9 +122,9 @@ class Recording:
             statuses.append(Status.LEFT_BEHIND)
         interrupted = any(problem.category == "interrupted" for problem in record.errors)
         status = "interrupted" if interrupted else "failed" if record.errors else "complete"
-        self.update(status=status, exit_status=worst(statuses), finished_at=now())
+        self.update(status=status, exit_status=worst(statuses))
 
-    def _fail(self, status: Status, *problems: Problem) -> None:
+    def fail(self, status: Status, *problems: Problem) -> None:
         self._failures.append(status)
         self.update(errors=tuple(dict.fromkeys((*self.record.errors, *problems))))
 

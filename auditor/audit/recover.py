@@ -13,7 +13,7 @@ from auditor.engine.objects import KINDS, Found
 from auditor.lab.cleanup import clean_up
 from auditor.lab.entries import RUN_LABEL, Claim, Made, Opened, Settled, UsesEngine
 from auditor.lab.journal import Journal, JournalError, journal_path, journals_folder
-from auditor.model.host import Endpoint
+from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject
 from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError, worst
 from auditor.record import partial_path, read_record
@@ -27,22 +27,28 @@ def recover(journal: Journal, timeout: float, *, remove: bool = True) -> list[Ow
         if remove:
             for opened in journal.entries(Opened):
                 if opened.record is not None:
-                    _complete_record(Path(opened.record), journal.run_id, found)
+                    _complete_record(Path(opened.record), journal, found)
             finished = all(each.absent for each in found)
         return found
     finally:
         journal.close(discard=finished)
 
 
-def _complete_record(path: Path, run_id: str, found: list[OwnedObject]) -> None:
+def _complete_record(path: Path, journal: Journal, found: list[OwnedObject]) -> None:
     # A record that was moved, or cannot be written, must not keep the objects alive.
     with suppress(AuditorError, OSError):
         partial_path(path).unlink(missing_ok=True)
         record = read_record(str(path))
-        if record.run_id != run_id:
+        if record.run_id != journal.run_id:
             return
         recording = Recording(record, path)
         recording.update(findings=tuple(each for each in record.findings if each.code != "left-behind"))
+        # The run may have died before its record named every engine.
+        engines = list(record.engines)
+        for used in journal.entries(UsesEngine):
+            host = Host(endpoint=used.endpoint, identity=used.identity, private=used.private)
+            engines += [host] * (used.engine + 1 - len(engines))
+        recording.update(engines=tuple(engines))
         if record.finished_at is None:
             recording.interrupt("The run was killed, and its clean-up was finished afterwards.")
         recording.cleaned(found)

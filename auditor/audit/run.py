@@ -20,7 +20,7 @@ from auditor.model.record import DryRun, PlannedObject, Policy, Record, Replica
 from auditor.model.result import Finding, UsageError, status_of
 from auditor.model.workload import Input, Workload
 from auditor.observe.owned import observe_owned
-from auditor.paths.interface import Deployment, Order, Slot
+from auditor.paths.interface import DeployerError, Deployment, Order, Slot
 from auditor.sources import ReadOptions, load
 
 Progress = Callable[[str], None]
@@ -63,7 +63,7 @@ def run(options: RunOptions, progress: Progress, announce: Progress) -> Record:
     """`announce` is for what the user must be told, however quick the run."""
     recording = Recording.begin("run", options.policy, options.evidence)
     record = guarded(
-        recording, partial(_work, options, recording, progress, announce), options.timeout, progress
+        recording, partial(_work, options, recording, progress, announce), options.timeout, progress, announce
     )
     if recording.path is not None and recording.path.exists():
         announce(f"Record: {recording.path}")
@@ -88,13 +88,12 @@ def _work(
         recording.update(engines=(engine.host,))
     lab = session.open_lab(engine)
     recording.update(image=image.provide_image(lab, choice))
-    # Recovery completes the record as it finds it, so it must name the engine by now.
+    # Recovery completes the record as it finds it.
     recording.save()
     placements = slots.placed(job.workloads, job.nodes, engine.host, options.strategy)
     recording.add_findings(placements.findings)
-    replicas = _deploy(
-        lab, job, slots.slots_by_path(job.by_path, placements, publish=options.publish), progress
-    )
+    by_path = slots.slots_by_path(job.by_path, placements, publish=options.publish)
+    replicas = _deploy(lab, job, by_path, recording, progress)
     progress("Putting the limits under load" if options.policy.prove else "Reading the engine and the kernel")
     recording.judge(observe_owned(lab, replicas, prove=options.policy.prove))
     recording.save()
@@ -119,7 +118,7 @@ def dry_run(options: RunOptions, announce: Progress) -> DryRun:
         planned += [
             PlannedObject("container", f"a stand-in for {slot.workload.name}", path)
             for slot in path_slots
-            if slot.replica.placement.node is not None
+            if slot.has_node
         ]
     if host.endpoint.is_remote:
         planned.append(PlannedObject("container", "a read-only reader of the engine's cgroups"))
@@ -153,7 +152,7 @@ def _read(options: RunOptions, announce: Progress) -> _Job:
             raise UsageError(
                 f"{option} is for the {path} path, which this run does not take. Add --path {path}."
             )
-    order = Order([], announce, options.contract, options.deployer, options.deploy_timeout)
+    order = Order([], announce, options.contract, options.deployer, options.deploy_timeout, options.publish)
     deployments = {
         path: paths.prepare(path, order._replace(workloads=each)) for path, each in by_path.items()
     }
@@ -194,19 +193,34 @@ def _guard(options: RunOptions, job: _Job, engine: Engine | None) -> image.Image
     return image.choose_image(engine, options.image, pull=options.pull)
 
 
-def _deploy(lab: Lab, job: _Job, by_path: dict[str, list[Slot]], progress: Progress) -> list[Replica]:
-    started, rows = [], []
+def _deploy(
+    lab: Lab, job: _Job, by_path: dict[str, list[Slot]], recording: Recording, progress: Progress
+) -> list[Replica]:
+    rows = [slot.replica for each in by_path.values() for slot in each if not slot.has_node]
+    placed = {path: [slot for slot in each if slot.has_node] for path, each in by_path.items()}
     # Every path is set going before any is waited for.
-    for path, path_slots in by_path.items():
+    started = {path: job.deployments[path].deploy(lab, each) for path, each in placed.items() if each}
+    for path, replicas in started.items():
         progress(f"Deploying through {path}")
-        rows += [slot.replica for slot in path_slots if slot.replica.placement.node is None]
-        if placed := [slot for slot in path_slots if slot.replica.placement.node is not None]:
-            started.append(job.deployments[path].deploy(lab, placed))
-    total = sum(map(len, by_path.values()))
-    for replicas in started:
-        for replica in replicas:
-            rows.append(replica)
-            progress(f"Started {len(rows)} of {total} containers")
+        try:
+            for count, replica in enumerate(replicas, 1):
+                rows.append(replica)
+                progress(f"Deploying through {path}: {count} of {len(placed[path])}")
+        except DeployerError as error:
+            recording.fail(error.status, *error.problems)
+            done = {(row.workload, row.container, row.replica) for row in rows if row.path == path}
+            rows += [
+                slot.filled(None, state="untried", reason=str(error))
+                for slot in placed[path]
+                if (slot.replica.workload, slot.replica.container, slot.replica.replica) not in done
+            ]
     workloads = {workload.name: index for index, workload in enumerate(job.workloads)}
     path_order = list(by_path)
-    return sorted(rows, key=lambda row: (workloads[row.workload], path_order.index(row.path), row.replica))
+    return sorted(
+        rows,
+        key=lambda row: (
+            workloads.get(row.workload, len(workloads)),
+            path_order.index(row.path),
+            row.replica,
+        ),
+    )

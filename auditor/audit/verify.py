@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from auditor.audit.recording import left_behind, this_machine
 from auditor.engine import objects
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError
-from auditor.engine.objects import KINDS
+from auditor.engine.objects import KINDS, Kind
 from auditor.lab import cgroups
 from auditor.lab.cleanup import owned_name
 from auditor.lab.entries import RUN_LABEL
@@ -79,7 +80,8 @@ def _ask_engine(
 
         def ask(each: OwnedObject) -> OwnedObject:
             absent = next(
-                (objects.is_absent(engine, kind, each.id) for kind in KINDS if kind == each.kind), None
+                (objects.is_absent(engine, kind, each.id) for kind in get_args(Kind) if kind == each.kind),
+                None,
             )
             return replace(each, absent=absent, detail=None)
 

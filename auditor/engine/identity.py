@@ -83,7 +83,7 @@ def describe(api: Api) -> Host:
 def host_of(endpoint: Endpoint, version: Version, info: Info, data_root_mark: str = "") -> Host:
     podman = any("podman" in component.name.lower() for component in version.components or ())
     # Podman makes up a new ID on every call.
-    marks = (info.name if podman else info.id, info.docker_root_dir, data_root_mark)
+    marks = (info.name, info.docker_root_dir, data_root_mark or ("" if podman else info.id))
     swarm = info.swarm or _Swarm()
     return Host(
         endpoint=endpoint,

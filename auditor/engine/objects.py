@@ -11,16 +11,18 @@ from auditor.engine.client import Engine
 from auditor.engine.errors import NotFoundError
 from auditor.engine.replies import Image, Reply
 
-Kind = Literal["service", "container", "volume", "network", "image"]
+ListedKind = Literal["service", "container", "volume", "network", "image"]
+# A Swarm task goes with its service. It can only be looked for.
+Kind = Literal[ListedKind, "task"]
 # In the order of removal: Swarm replaces a service's containers, and a container holds the rest.
-KINDS: tuple[Kind, ...] = ("service", "container", "volume", "network", "image")
+KINDS: tuple[ListedKind, ...] = ("service", "container", "volume", "network", "image")
 
 _REMOVAL_OPTIONS: dict[Kind, Query] = {"container": {"force": 1, "v": 1}}
 _ANONYMOUS_NAME_LENGTH = 64
 
 
 class Found(NamedTuple):
-    kind: Kind
+    kind: ListedKind
     id: str
     name: str
     labels: dict[str, str]
@@ -43,7 +45,7 @@ class _Volumes(Reply, frozen=True):
     volumes: list[_Named] | None = None
 
 
-def labelled(engine: Engine, kind: Kind, label: str) -> list[Found]:
+def labelled(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
     """The objects that have `label`, which is `KEY` or `KEY=VALUE`."""
     get, query = engine.api.get, {"filters": {"label": [label]}}
     match kind:

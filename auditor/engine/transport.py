@@ -1,20 +1,37 @@
-"""One pool of connections to an engine. The SDK's client opens a pool for every URL."""
+"""One pool of connections to an engine.
+
+The SDK's client opens a pool for every URL, and over ssh it has no deadlines, so calls go through urllib3.
+"""
 
 import socket
 import subprocess
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from urllib.parse import urlsplit
 
 import urllib3
-from docker.transport.unixconn import UnixHTTPConnectionPool
+from urllib3.connection import HTTPConnection
 
 from auditor.model.host import Endpoint
 
 _IDLE_CONNECTIONS = 16
+# sshd drops handshakes when many come at once.
+_SSH_CONNECTIONS = 4
 
 
-class _SshConnection(urllib3.connection.HTTPConnection):
-    """The docker CLI's way over ssh, on a socket pair so that deadlines apply. The SDK's pipes have none."""
+class _UnixConnection(HTTPConnection):
+    def __init__(self, path: str) -> None:
+        super().__init__("localhost")
+        self.path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self.timeout)
+        self.sock.connect(self.path)
+
+
+class _SshConnection(HTTPConnection):
+    """The docker CLI's way over ssh, on a socket pair so that deadlines apply."""
 
     ssh: subprocess.Popen[bytes] | None = None
 
@@ -42,23 +59,23 @@ class _SshConnection(urllib3.connection.HTTPConnection):
             self.ssh.wait()
 
 
-class _SshPool(urllib3.HTTPConnectionPool):
-    def __init__(self, url: str) -> None:
-        # sshd drops handshakes when many come at once.
-        super().__init__("localhost", maxsize=4, block=True)
-        self.url = url
+class _Pool(urllib3.HTTPConnectionPool):
+    def __init__(self, connection: Callable[[], HTTPConnection], size: int, *, block: bool) -> None:
+        super().__init__("localhost", maxsize=size, block=block)
+        self._connection = connection
 
-    def _new_conn(self) -> _SshConnection:
-        return _SshConnection(self.url)
+    def _new_conn(self) -> HTTPConnection:
+        return self._connection()
 
 
 def open_pool(endpoint: Endpoint) -> urllib3.HTTPConnectionPool:
+    if endpoint.url.startswith("unix://"):
+        return _Pool(
+            partial(_UnixConnection, endpoint.url.removeprefix("unix://")), _IDLE_CONNECTIONS, block=False
+        )
+    if endpoint.url.startswith("ssh://"):
+        return _Pool(partial(_SshConnection, endpoint.url), _SSH_CONNECTIONS, block=True)
     address = urlsplit(endpoint.url)
-    if address.scheme == "unix":
-        path = Path(endpoint.url.removeprefix("unix://"))
-        return UnixHTTPConnectionPool(endpoint.url, str(path), maxsize=_IDLE_CONNECTIONS)
-    if address.scheme == "ssh":
-        return _SshPool(endpoint.url)
     host, tls = address.hostname or "", endpoint.tls
     if tls is None:
         return urllib3.HTTPConnectionPool(host, address.port, maxsize=_IDLE_CONNECTIONS)

@@ -2,10 +2,9 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +26,8 @@ class Cleaned(NamedTuple):
     objects: list[OwnedObject]
     # Left alone: they carry the run's label, but the journal does not know them.
     strangers: list[Found]
+    # What failed teardowns printed. It is for standard error, and never for a record.
+    said: str = ""
 
 
 def owned_name(run_id: str) -> str:
@@ -39,7 +40,7 @@ def clean_up(
 ) -> Cleaned:
     """`connected` has the engines that a live run still holds. Without `remove`, this only looks."""
     # A deployer that still runs would go on making things.
-    report = _end_programs(journal, remove)
+    report, said = _end_programs(journal, remove)
     with ThreadPoolExecutor(_ENGINES_AT_ONCE) as pool:
         used = journal.entries(UsesEngine)
         swept = list(
@@ -62,7 +63,7 @@ def clean_up(
         report += [
             replace(each, absent=True, detail=None) if went_with_engine else each for each in cleaned.objects
         ]
-    return Cleaned(report + local, [found for cleaned in swept for found in cleaned.strangers])
+    return Cleaned(report + local, [found for cleaned in swept for found in cleaned.strangers], said)
 
 
 def _sweep(
@@ -77,10 +78,10 @@ def _sweep(
         return Cleaned(sweep.run(remove=remove, patient=not used.private), sweep.strangers)
 
 
-def _end_programs(journal: Journal, remove: bool) -> list[OwnedObject]:
+def _end_programs(journal: Journal, remove: bool) -> tuple[list[OwnedObject], str]:
     leaders, teardowns = journal.entries(Process), journal.entries(Teardown)
     if not leaders and not teardowns:
-        return []
+        return [], ""
     # psutil is slow to import, and most runs start no program.
     from auditor.lab import processes
 
@@ -89,6 +90,9 @@ def _end_programs(journal: Journal, remove: bool) -> list[OwnedObject]:
         for leader in leaders
         if not (processes.end_session(leader) if remove else not processes.members(leader))
     ]
+    said = ""
+    # A teardown that needs a private engine can never succeed once that is gone.
+    too_late = any(not cgroups.trees(each.cgroup) for each in journal.entries(PrivateEngine))
     for number, teardown in enumerate(teardowns, 1):
         failure: str | None = "its teardown has not run"
         if remove:
@@ -101,11 +105,10 @@ def _end_programs(journal: Journal, remove: bool) -> list[OwnedObject]:
                 journalled=False,
             )
             failure = None
-            if finished.status != 0:
-                with suppress(OSError):
-                    sys.stderr.write(finished.stderr)
+            if finished.status != 0 and not too_late:
+                said += finished.stderr or finished.stdout
                 ending = "timed out" if finished.status is None else f"exited with {finished.status}"
                 failure = f"its teardown {ending}"
         name = f"{owned_name(journal.run_id)}-{number}"
         report.append(OwnedObject("deployment", name, None if failure else True, detail=failure))
-    return report
+    return report, said

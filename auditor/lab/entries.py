@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from auditor.engine.objects import Kind
+from auditor.engine.objects import Kind, ListedKind
 from auditor.model.host import Endpoint
 
 JOURNAL_FORMAT = 1
@@ -32,7 +32,7 @@ class Claim(_Entry, frozen=True):
     """Objects that are about to be made: those with the run's label, this name and these other labels."""
 
     engine: int
-    kind: Kind
+    kind: ListedKind
     # A glob, where another program picks part of the name.
     name: str
     labels: dict[str, str] = {}

@@ -75,7 +75,7 @@ def provide_image(lab: Lab, choice: ImageChoice) -> StandInImage:
             raise
         lab.settle(claim, (image.id, reference))
         choice = StandInImage(reference, image.id, "imported")
-    lab.image_id = choice.id
+    lab.image_id, lab.image_reference = choice.id, choice.reference
     return choice
 
 

@@ -16,7 +16,7 @@ from auditor.engine import objects
 from auditor.engine.api import DEFAULT_TIMEOUT
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError, RefusedError, TimedOutError
-from auditor.engine.objects import Found, Kind
+from auditor.engine.objects import Found, ListedKind
 from auditor.engine.replies import Created
 from auditor.lab import private_engine
 from auditor.lab.cleanup import Cleaned, clean_up, owned_name
@@ -124,7 +124,7 @@ class Lab:
         self.index = index
         self.labels = {RUN_LABEL: session.run_id}
         # Set once the stand-in image is chosen.
-        self.image_id = ""
+        self.image_id = self.image_reference = ""
         # Creates that timed out.
         self.unanswered: list[Claim] = []
         self._owned: set[str] = set()
@@ -137,7 +137,7 @@ class Lab:
         plain = re.sub("[^a-z0-9]+", "-", role.lower())[:20].strip("-")
         return f"{self.session.name}-{plain}-{next(self._numbers)}"
 
-    def claim(self, kind: Kind, name: str, labels: Mapping[str, str] | None = None) -> Claim:
+    def claim(self, kind: ListedKind, name: str, labels: Mapping[str, str] | None = None) -> Claim:
         """Journal objects before they are made. They must get `self.labels`. Follow with `settle`."""
         claim = Claim(self.index, kind, name, dict(labels or {}))
         self.session.claim(claim)

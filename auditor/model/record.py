@@ -73,7 +73,7 @@ class Policy(Struct, frozen=True):
 
 
 ObjectKind = Literal[
-    "container", "service", "network", "volume", "image", "folder", "process", "deployment", "engine"
+    "container", "service", "task", "network", "volume", "image", "folder", "process", "deployment", "engine"
 ]
 
 

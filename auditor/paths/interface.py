@@ -10,8 +10,16 @@ from auditor.lab.session import Lab
 from auditor.model.host import Host
 from auditor.model.record import Deployer, PlannedObject, Replica
 from auditor.model.resources import Resources
+from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Input, Port, Workload
 from auditor.units.display import NANO
+
+
+class DeployerError(AuditorError):
+    """A real deployer failed or hung. The other paths are still audited."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Problem("deployer", message))
 
 
 class Slot(NamedTuple):
@@ -25,6 +33,10 @@ class Slot(NamedTuple):
     ports: tuple[Port, ...] = ()
     # With --publish, the loopback address that stands for its node on this path. Otherwise empty.
     address: str = ""
+
+    @property
+    def has_node(self) -> bool:
+        return self.replica.placement.node is not None
 
     def filled(self, container_id: str | None, **observed: Any) -> Replica:
         """Its row, with the container and the fields of the observation that the path knows."""
@@ -48,6 +60,7 @@ class Order(NamedTuple):
     deployer: str | None = None
     # The deadline for a deployer, in seconds.
     timeout: float = 120.0
+    publish: bool = False
 
 
 class Deployment(NamedTuple):

@@ -1,0 +1,298 @@
+"""One run behind the fault proxy, among objects that are not its own, and what must hold afterwards."""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from auditor.engine import objects
+from auditor.engine.objects import KINDS, Found
+from auditor.lab import cgroups
+from auditor.lab.entries import RUN_LABEL
+from auditor.model.record import Record
+from auditor.model.result import InputError
+from auditor.record import read_record
+from harness.engines import DisposableEngine, disposable_engine, import_busybox
+from harness.proxy import Call, Fault, FaultProxy, Rule
+from harness.tools import ROOT, TOOLS
+
+CALL_TIMEOUT = 4.0
+_RUN_PATIENCE = 120.0
+_THEIR_IMAGE = "theirs:1"
+_EXAMPLES = ROOT / "examples"
+
+PATHS: dict[str, tuple[str | Path, ...]] = {
+    "envelope": (_EXAMPLES / "atlas.yaml",),
+}
+
+
+class Outcome(NamedTuple):
+    path: str
+    scenario: str
+    status: int
+    violations: list[str]
+    # From a SIGKILL to the last object gone.
+    reaped_in: float | None
+
+
+class Usual(NamedTuple):
+    """A run with no fault."""
+
+    calls: list[Call]
+    seconds: float
+
+
+class Rig:
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._engines: dict[bool, DisposableEngine] = {}
+        self._usual: dict[str, Usual] = {}
+
+    @contextmanager
+    def trial(self, seed: int, path: str, scenario: str) -> Iterator["Trial"]:
+        if path not in self._usual:
+            with self._trial(0, path, "none", Usual([], 0)) as rehearsal:
+                started = time.monotonic()
+                rehearsal.start()
+                if rehearsal.process.wait(_RUN_PATIENCE) not in (0, 2):
+                    raise RuntimeError(f"The {path} path fails with no fault: {rehearsal.log.read_text()}")
+                self._usual[path] = Usual(rehearsal.proxy.calls, time.monotonic() - started)
+        with self._trial(seed, path, scenario, self._usual[path]) as trial:
+            yield trial
+
+    @contextmanager
+    def _trial(self, seed: int, path: str, scenario: str, usual: Usual) -> Iterator["Trial"]:
+        swarm = path == "swarm"
+        if swarm not in self._engines:
+            # With no cached busybox, each run also has an image of its own to remove.
+            self._engines[swarm] = self._stack.enter_context(disposable_engine(network=swarm, busybox=False))
+            import_busybox(self._engines[swarm].client, _THEIR_IMAGE)
+        engine = self._engines[swarm]
+        with tempfile.TemporaryDirectory(prefix="trial-") as folder, FaultProxy(engine.socket) as proxy:
+            trial = Trial(engine, proxy, Path(folder), seed, path, scenario, usual)
+            try:
+                yield trial
+            finally:
+                trial.end()
+
+
+@contextmanager
+def rig() -> Iterator[Rig]:
+    with ExitStack() as stack:
+        yield Rig(stack)
+
+
+class Trial:
+    process: subprocess.Popen[bytes]
+
+    def __init__(
+        self,
+        engine: DisposableEngine,
+        proxy: FaultProxy,
+        folder: Path,
+        seed: int,
+        path: str,
+        scenario: str,
+        usual: Usual,
+    ) -> None:
+        self.engine, self.proxy, self.folder = engine, proxy, folder
+        self.path, self.scenario, self.usual = path, scenario, usual
+        self.random = random.Random(seed)
+        self.log = folder / "log"
+        self.struck = threading.Event()
+        self._struck_at = 0.0
+        self._lock = threading.Lock()
+        self._violations: list[str] = []
+        self._reaped_in: float | None = None
+        self._restarted = False
+        self._foreign = [engine.run("bystander", image=_THEIR_IMAGE)]
+        self._decoy_made = False
+        (folder / "tmp").mkdir()
+        self._environment = os.environ | {
+            "DOCKER_HOST": proxy.url,
+            "DOCKER_CONFIG": str(folder / "docker"),
+            "XDG_STATE_HOME": str(folder / "state"),
+            "TMPDIR": str(folder / "tmp"),
+            "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        }
+
+    def start(
+        self,
+        *,
+        at_strike: Fault | None = None,
+        after_strike: Rule | None = None,
+        only: Callable[[Call], bool] = lambda call: True,
+        private: bool = False,
+    ) -> None:
+        """The strike is one of the calls that `only` accepts."""
+        candidates = sum(map(only, self.usual.calls))
+        countdown = self.random.randrange(candidates) if candidates else -1
+
+        def rule(call: Call) -> Fault | None:
+            nonlocal countdown
+            with self._lock:
+                if call.method == "POST" and not self._decoy_made:
+                    self._make_decoy()
+                if not self.struck.is_set() and only(call) and (countdown := countdown - 1) == -1:
+                    self._struck_at = time.monotonic()
+                    self.struck.set()
+                    if at_strike:
+                        return at_strike
+                return after_strike(call) if after_strike and self.struck.is_set() else None
+
+        self.proxy.rule = rule
+        engine_option = "--private-engine" if private else "--shared-host"
+        self.process = self._auditor("run", *PATHS[self.path], engine_option, f"--timeout={CALL_TIMEOUT}")
+
+    def wait_for_strike(self, jitter: float = 0.03) -> None:
+        while (
+            not self.struck.wait(0.005) and psutil.Process(self.process.pid).status() != psutil.STATUS_ZOMBIE
+        ):
+            pass
+        time.sleep(self.random.uniform(0, jitter))
+
+    def seconds_since_strike(self) -> float:
+        return time.monotonic() - self._struck_at
+
+    def restart_engine(self) -> None:
+        with self._lock:
+            self._restarted = True
+            self.engine.crash()
+            self.engine.start_again()
+
+    @staticmethod
+    def kill_quietly(process: psutil.Process) -> None:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+    def expect_reaped(self) -> None:
+        """With no further command. Objects may still appear after the kill, so the last sighting counts."""
+        killed = last_seen = time.monotonic()
+        self.process.wait()
+        while time.monotonic() < killed + _RUN_PATIENCE:
+            reaper_busy = bool(self._journals())
+            if self._leftovers():
+                last_seen = time.monotonic()
+            if not reaper_busy:
+                break
+            time.sleep(0.05)
+        self._reaped_in = last_seen - killed
+
+    def expect_own_cleanup(self, *, interrupted: bool = False) -> None:
+        status = self.process.wait(_RUN_PATIENCE)
+        self.proxy.drain()
+        record, left = self._record(), self._leftovers()
+        if record is None:
+            self._violations.append("no record")
+        elif status != record.exit_status or (interrupted and record.status != "interrupted"):
+            self._violations.append(f"the record says {record.status}, {record.exit_status}")
+        elif status == 4:
+            named = {
+                text for each in record.cleanup.objects if not each.absent for text in (each.id, each.name)
+            }
+            unanswered = any(each.absent is None for each in record.cleanup.objects)
+            if not unanswered and (unnamed := [each for each in left if each not in named]):
+                self._violations.append(f"left and not named: {unnamed}")
+            self.clean_up_by_hand()
+
+    def clean_up_by_hand(self) -> None:
+        self.proxy.drain()
+        self.proxy.rule = None
+        # Its status is 4 where it reports the decoy, so the checks afterwards are what counts.
+        self._auditor("cleanup").wait(_RUN_PATIENCE)
+
+    def outcome(self) -> Outcome:
+        self.proxy.drain()
+        self.proxy.rule = None
+        record = self._record()
+        violations = [*self._violations, *self._foreign_harm()]
+        violations += [f"leaked {each}" for each in (*self._leftovers(), *self._journals())]
+        if "Traceback" in (log := self.log.read_text()) or ": internal: " in log:
+            violations.append(f"crashed: {log[-300:]}")
+        if record:
+            if not record.cleanup.verified or record.finished_at is None:
+                violations.append("the record was not completed")
+            elif self._auditor("verify", *self._records()).wait(_RUN_PATIENCE) != 0:
+                violations.append(f"verify fails: {self.log.read_text()[-300:]}")
+            direct = {
+                check.verdict for each in record.replicas if each.path == "direct" for check in each.checks
+            }
+            if direct & {"missing", "different"}:
+                violations.append("a fault was reported as a lost limit")
+        elif self._decoy_made:
+            violations.append("something was made, and there is no record")
+        return Outcome(self.path, self.scenario, self.process.returncode, violations, self._reaped_in)
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for found in self._labelled():
+            objects.remove(self.engine.client, found.kind, found.id)
+        self.engine.remove_containers()
+
+    def _auditor(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
+        with self.log.open("ab") as log:
+            command = [sys.executable, "-m", "auditor", *arguments]
+            return subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=self._environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def _make_decoy(self) -> None:
+        """A foreign container with the run's own label, and a name like those that it gives."""
+        self._decoy_made = True
+        for journal in self._journals():
+            name, labels = f"auditor-{journal.stem}-direct-999", {RUN_LABEL: journal.stem}
+            self._foreign.append(self.engine.run(name, labels, image=_THEIR_IMAGE))
+
+    def _foreign_harm(self) -> Iterator[str]:
+        for container_id in self._foreign:
+            if objects.is_absent(self.engine.client, "container", container_id):
+                yield "a foreign container was removed"
+            elif not self._restarted and self.engine.client.inspect(container_id).phase != "running":
+                yield "a foreign container was stopped"
+        for call in self.proxy.calls:
+            if call.method != "GET" and (
+                "prune" in call.path or any(each in call.path for each in self._foreign)
+            ):
+                yield f"a foreign object was touched: {call}"
+
+    def _labelled(self) -> list[Found]:
+        return [found for kind in KINDS for found in objects.labelled(self.engine.client, kind, RUN_LABEL)]
+
+    def _leftovers(self) -> list[str]:
+        left = [found.id for found in self._labelled() if found.id not in self._foreign]
+        left += self.engine.container_ids() - {*self._foreign, *left}
+        left += [
+            str(path) for path in (*self.folder.glob("tmp/auditor-*"), *self.folder.glob("evidence/runs/.*"))
+        ]
+        return left + [
+            str(tree) for path in self._records() for tree in cgroups.trees(f"auditor-{path.stem}")
+        ]
+
+    def _journals(self) -> list[Path]:
+        return list(self.folder.glob("state/auditor/journals/*"))
+
+    def _records(self) -> list[Path]:
+        return list(self.folder.glob("evidence/runs/[!.]*.json"))
+
+    def _record(self) -> Record | None:
+        for path in self._records():
+            try:
+                return read_record(str(path))
+            except InputError as error:
+                self._violations.append(f"unreadable record: {error}")
+        return None
