@@ -1,0 +1,105 @@
+"""Add what a Swarm manager knows: the service and task hops, and the tasks on nodes that were not asked."""
+
+from msgspec.structs import replace
+
+from auditor.audit.scan.fleet import Fleet
+from auditor.audit.scan.sightings import SWARM, Sighting, sighting_of
+from auditor.audit.scan.survey import Brief, Entry, Survey
+from auditor.engine.cluster import Cluster, PublishedService, PublishedTask, cluster_of
+from auditor.engine.errors import EngineError
+from auditor.model.result import Finding
+from auditor.observe.containers import with_observation
+
+_ELSEWHERE = "a manager cannot inspect the containers of other nodes"
+
+
+def add_tasks(fleet: Fleet, brief: Brief) -> None:
+    for index, survey in list(enumerate(fleet.surveys)):
+        if survey.engine is None or not survey.host.swarm_manager or index in fleet.managers:
+            continue
+        try:
+            cluster = cluster_of(survey.engine)
+        except EngineError as error:
+            message = f"The manager {survey.name} did not list the tasks of its Swarm: {error}"
+            fix = "Check `docker node ls` there, or scan each node with --host."
+            fleet.findings.append(Finding("swarm-unread", "unchecked", message, fix))
+        else:
+            survey.active_nodes = cluster.active_nodes
+            _add_cluster(fleet, index, cluster, brief)
+
+
+def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> None:
+    nodes: dict[str | None, Survey] = {}
+    for index, survey in enumerate(fleet.surveys):
+        if survey.host.swarm_node_id in cluster.hosts:
+            nodes[survey.host.swarm_node_id] = survey
+            fleet.managers[index] = manager
+    busy = cluster.active_nodes | {task.node_id for task in cluster.tasks if not task.ended}
+    for node_id, host in sorted(cluster.hosts.items(), key=lambda item: item[1].name):
+        if node_id in busy and node_id not in nodes:
+            nodes[node_id] = Survey(host)
+            fleet.managers[len(fleet.surveys)] = manager
+            fleet.surveys.append(nodes[node_id])
+    listed = {
+        entry.sighting.labels.get(f"{SWARM}task.id"): entry
+        for node in nodes.values()
+        for entry in node.entries
+    }
+    for task in cluster.tasks:
+        if (service := cluster.services.get(task.service_id)) is None:
+            continue
+        entry = listed.get(task.id)
+        if entry is None:
+            node = nodes.get(task.node_id)
+            entry = _unlisted(brief.entry(_sighting(service, task), node.name if node else None), task, node)
+            # Nothing says that an undeclared task should run.
+            if entry.target is None and entry.replica.observation.state == "not-running":
+                continue
+            (node or fleet.surveys[manager]).entries.append(entry)
+        _add_specs(entry, service, task)
+
+
+def _sighting(service: PublishedService, task: PublishedTask) -> Sighting:
+    """With the name and the labels that its node gives its container."""
+    name = f"{service.spec.name}.{task.slot or task.node_id}.{task.id}"
+    own = {
+        "service.id": service.id,
+        "service.name": service.spec.name,
+        "task.id": task.id,
+        "task.name": name,
+        "node.id": task.node_id,
+    }
+    labels = (task.spec.container_spec and task.spec.container_spec.labels) or {}
+    return sighting_of(name, labels | {SWARM + key: value for key, value in own.items()}, task.container_id)
+
+
+def _unlisted(entry: Entry, task: PublishedTask, node: Survey | None) -> Entry:
+    replica = entry.replica
+    if node is None or task.ended or task.status.state == "pending":
+        placement = replace(replica.placement, reason=None if node else task.reason)
+        replica = with_observation(
+            replace(replica, placement=placement), state="not-running", reason=task.reason
+        )
+    elif task.status.state != "running":
+        replica = with_observation(replica, state="unsettled", reason=task.reason)
+    elif node.engine is not None:
+        replica = with_observation(replica, state="unsettled", reason="it started or ended during the scan")
+    else:
+        # Swarm uses a reservation only to place a task.
+        hop = replace(task.spec.resources(), memory_reservation_bytes=None)
+        replica = with_observation(replica, state="running", hops={"task": hop}, kernel_unread=_ELSEWHERE)
+    entry.replica = replica
+    return entry
+
+
+def _add_specs(entry: Entry, service: PublishedService, task: PublishedTask) -> None:
+    replica = entry.replica
+    ports = (
+        replica.placement.ports or task.status.port_status.published("host")
+    ) + service.endpoint.published("ingress")
+    replica = replace(replica, placement=replace(replica.placement, ports=ports))
+    if entry.target is None:
+        entry.replica = replace(replica, requests=task.spec.requests())
+    else:
+        specs = {"service": service.spec.task_template.resources(), "task": task.spec.resources()}
+        entry.replica = with_observation(replica, hops=specs | replica.observation.hops)

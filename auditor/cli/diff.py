@@ -1,0 +1,38 @@
+from typing import Annotated
+
+import typer
+
+from auditor.cli import options, policy
+from auditor.cli.output import finish
+from auditor.cli.report import _is_among
+from auditor.model.result import Result, UsageError
+
+EXAMPLES = (
+    "auditor diff monday.json tuesday.json",
+    "auditor scan --format json | auditor diff baseline.json -",
+)
+
+
+def command(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier record.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The later record, or -.")],
+    allow_unverified: policy.AllowUnverified = False,
+    fail_on: options.FailOn = "error",
+    format_name: options.ReviewFormat = "table",
+    output: options.Output = None,
+) -> None:
+    """Compare the limits in effect in two records, by workload and replica.
+
+    The exit status is 2 where a limit was lost or changed, and 3 where that cannot be told.
+    """
+
+    replaces = output is not None and _is_among(output, [old, new])
+
+    def job() -> Result:
+        from auditor.audit.diff import diff
+
+        if replaces:
+            raise UsageError("--output would replace this record. Name another file.")
+        return diff(old, new, allow_unverified=allow_unverified, fail_on_warning=fail_on == "warning")
+
+    finish(job, format_name, None if replaces else output)

@@ -1,0 +1,111 @@
+"""What a Swarm manager knows of the whole cluster: each node's size, and the ports and logs of tasks."""
+
+from typing import NamedTuple
+
+from msgspec import field
+
+from auditor.engine.client import Engine, stream_text
+from auditor.engine.replies import Reply
+from auditor.engine.swarm import Node, Service, Task, TaskStatus
+from auditor.model.host import Host
+from auditor.model.workload import Port
+from auditor.units.display import NANO
+
+# A task that waits out its restart delay is wanted `ready`, and a job's is wanted `complete`.
+_WANTED = ["running", "ready", "complete"]
+
+
+class _PortConfig(Reply, frozen=True):
+    protocol: str = "tcp"
+    target_port: int = 0
+    published_port: int = 0
+    publish_mode: str = ""
+
+
+class _Ports(Reply, frozen=True):
+    ports: list[_PortConfig] | None = None
+
+    def published(self, mode: str) -> tuple[Port, ...]:
+        found = (
+            Port(port.protocol, port.target_port, port.published_port, ingress=mode == "ingress")
+            for port in self.ports or ()
+            if port.published_port and port.publish_mode == mode
+        )
+        return tuple(dict.fromkeys(found))
+
+
+class PublishedService(Service, frozen=True):
+    endpoint: _Ports = _Ports()
+
+
+class _PublishedStatus(TaskStatus, frozen=True):
+    port_status: _Ports = _Ports()
+
+
+class PublishedTask(Task, frozen=True):
+    status: _PublishedStatus = _PublishedStatus()
+
+
+class _Size(Reply, frozen=True):
+    nano_cpus: int = field(default=0, name="NanoCPUs")
+    memory_bytes: int = 0
+
+
+class _Platform(Reply, frozen=True):
+    architecture: str = ""
+
+
+class _Software(Reply, frozen=True):
+    engine_version: str = ""
+
+
+class _Traits(Reply, frozen=True):
+    resources: _Size = _Size()
+    platform: _Platform = _Platform()
+    engine: _Software = _Software()
+
+
+class _Described(Reply, frozen=True):
+    description: _Traits = _Traits()
+
+
+class Cluster(NamedTuple):
+    # Each of these is by ID.
+    services: dict[str, PublishedService]
+    hosts: dict[str, Host]
+    active_nodes: frozenset[str]
+    tasks: list[PublishedTask]
+
+
+def cluster_of(manager: Engine) -> Cluster:
+    api = manager.api
+    tasks = api.get("/tasks", list[PublishedTask], {"filters": {"desired-state": _WANTED}})
+    services = api.get("/services", list[PublishedService])
+    listing = api.send("GET", "/nodes")
+    nodes, described = api.decode(listing, list[Node]), api.decode(listing, list[_Described])
+    return Cluster(
+        {service.id: service for service in services},
+        {
+            node.id: _host(manager, node, each.description)
+            for node, each in zip(nodes, described, strict=True)
+        },
+        frozenset(n.id for n in nodes if (n.status.state, n.spec.availability) == ("ready", "active")),
+        tasks,
+    )
+
+
+def _host(manager: Engine, node: Node, traits: _Traits) -> Host:
+    """A node that is reached only through the manager."""
+    return Host(
+        endpoint=manager.host.endpoint,
+        name=node.name,
+        version=traits.engine.engine_version,
+        architecture=traits.platform.architecture,
+        cpus=traits.resources.nano_cpus // NANO,
+        memory_bytes=traits.resources.memory_bytes,
+        swarm_node_id=node.id,
+    )
+
+
+def task_output(manager: Engine, task_id: str) -> str:
+    return stream_text(manager.api.send("GET", f"/tasks/{task_id}/logs", {"stdout": 1}))
