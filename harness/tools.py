@@ -29,8 +29,6 @@ _TESTS = {
     "chromium": "chromium",
     "podman": "podman",
     "/usr/bin/docker-compose": "docker-compose",
-    "ssh": "openssh-client",
-    "sshd": "openssh-server",
     "openssl": "openssl",
 }
 
@@ -73,13 +71,19 @@ def conda_install(name: str, programs: Mapping[str, str]) -> Path:
 
 
 def install_clients() -> None:
-    """A current Compose and docker CLI, in `.tools/bin`, which the tests put first on PATH."""
+    """A current Compose, docker CLI and OpenSSH, in `.tools/bin`, which the tests put first on PATH."""
     programs = {"docker": "docker-cli", "docker-compose": "docker-compose"}
+    # Debian's own sshd would start listening as it is installed.
+    programs |= dict.fromkeys(("ssh", "sshd", "ssh-keygen"), "openssh")
     folder = conda_install("conda", programs)
     (TOOLS / "bin").mkdir(exist_ok=True)
     for program in programs:
         (TOOLS / "bin" / program).unlink(missing_ok=True)
         (TOOLS / "bin" / program).symlink_to(folder / program)
+
+
+def install_engine() -> None:
+    apt_install(_ENGINE, busybox=True)
 
 
 def prepare_demo() -> None:
@@ -94,7 +98,7 @@ def prepare_demo() -> None:
     except NoEngineError as error:
         if named is not None:
             sys.exit(str(error))
-        apt_install(_ENGINE, busybox=True)
+        install_engine()
     except EngineError as error:
         sys.exit(str(error))
 
