@@ -1,0 +1,151 @@
+"""Any other deployer: the user's commands deploy each stand-in, and we find its containers."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from auditor.engine.errors import NotFoundError
+from auditor.engine.objects import Found, ListedKind, labelled
+from auditor.lab.entries import RUN_LABEL, Claim, Teardown, Watched
+from auditor.lab.session import Lab
+from auditor.lab.sweep import is_claimed
+from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.model.result import InputError, Problem, UsageError
+from auditor.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
+from auditor.paths.deployer_file import DeployerFile, filled_in, read_deployer
+from auditor.paths.interface import Deployment, Order, Slot, beyond_host
+from auditor.paths.manifests import MANIFESTS, Subject
+from auditor.paths.programs import Program, write_file
+from auditor.paths.services import Service, refuse_publishing, services_of, too_large_for
+
+_KINDS: tuple[ListedKind, ...] = ("service", "container", "volume", "network")
+_ID_LINE = re.compile(r"^[ \t]*([0-9a-f]{12,64})\s*?$", re.MULTILINE)
+_PAUSE = 0.1
+
+
+def prepare(order: Order) -> Deployment:
+    if order.deployer is None:
+        raise UsageError("--path command needs --deployer FILE, which has the deploy and teardown commands.")
+    refuse_publishing(order, "command", "a stand-in manifest has no ports")
+    file = read_deployer(order.deployer)
+    for workload in order.workloads:
+        # Only Compose's format can say every limit, and a loss in our own translation would be a false alarm.
+        if file.manifest not in (None, "compose", workload.dialect):
+            message = f"This deployer takes {file.manifest} manifests, and {workload.origin.file} is not one."
+            raise InputError(Problem("usage", message, file.input.file))
+    settings = settings_by_compose(order.workloads)
+
+    def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
+        return _Commands(lab, order, file, settings).deploy(services_of(slots))
+
+    planned = tuple(
+        PlannedObject("deployment", f"whatever {file.name} makes for {workload.name}", "command")
+        for workload in order.workloads
+        if workload.replicas
+    )
+    # The commands may well use the default network.
+    return Deployment(Deployer("command", file.name), deploy, planned, (file.input,), needs_network=True)
+
+
+class _Commands:
+    """The commands run for one service at a time, which is what tells whose a container is."""
+
+    def __init__(self, lab: Lab, order: Order, file: DeployerFile, settings: dict[str, Settings]) -> None:
+        self._lab = lab
+        self._order = order
+        self._file = file
+        self._settings = settings
+        self._seen: set[str] = set()
+
+    def deploy(self, services: list[Service]) -> Iterator[Replica]:
+        lab = self._lab
+        # The commands choose the names.
+        claims = [lab.claim(kind, "*") for kind in _KINDS]
+        complete = True
+        for service in services:
+            if beyond_host(service.resources, lab.engine.host):
+                yield from service.unmade(state="untried", reason=too_large_for(lab.engine.host))
+                continue
+            containers = self._await_containers(service, self._run(service))
+            complete &= len(containers) >= len(service.slots)
+            for index, container_id in enumerate(containers):
+                yield service.slot(index).filled(container_id, state="running")
+            reason = (
+                f"the deploy command neither labelled nor printed a container for it in {self._file.wait:g} s"
+            )
+            yield from service.unmade(len(containers), state="not-running", reason=reason)
+        for claim in claims:
+            # A container that is late may yet come.
+            lab.collect(claim, settle=complete)
+
+    def _run(self, service: Service) -> list[str]:
+        """Gives the containers whose IDs it printed."""
+        lab, file, values = self._lab, self._file, self._values(service)
+        variables = {f"AUDITOR_{name.upper()}": value for name, value in values.items()}
+        program = Program(
+            lab, self._order, f"The deploy command of {file.name}", PROJECT_VARIABLES | variables
+        )
+        teardown = filled_in(file.teardown, values)
+        lab.session.journal.write(
+            Teardown(teardown, file.directory, program.environment, self._order.timeout)
+        )
+        finished = program.run(filled_in(file.deploy, values), file.directory)
+        printed = self._watch(finished.stdout)
+        if finished.status != 0:
+            raise program.failure(finished)
+        return printed
+
+    def _values(self, service: Service) -> dict[str, str]:
+        lab, resources, name = self._lab, service.resources, self._lab.unique_name("command")
+        subject = Subject(lab, name, service, self._settings.get(service.workload.name))
+        manifest = MANIFESTS[self._file.manifest or service.workload.dialect](subject)
+        return {
+            "name": name,
+            "label": f"{RUN_LABEL}={lab.session.run_id}",
+            "image": lab.image_reference,
+            "manifest": str(
+                write_file(lab, f"{name}.yaml", msgspec.json.format(msgspec.json.encode(manifest)))
+            ),
+            "replicas": str(len(service.slots)),
+            # To the engine, 0 is no limit.
+            "nano_cpus": str(resources.nano_cpus or 0),
+            "memory_bytes": str(resources.memory_bytes or 0),
+            "pids": str(resources.pids or 0),
+        }
+
+    def _watch(self, output: str) -> list[str]:
+        lab, printed = self._lab, []
+        for text in dict.fromkeys(_ID_LINE.findall(output)):
+            # It may be the ID of a network or a volume.
+            with suppress(NotFoundError):
+                container = lab.engine.inspect(text)
+                if container.labels.get(RUN_LABEL) != lab.session.run_id:
+                    lab.session.journal.note(Watched(lab.index, "container", container.id))
+                    printed.append(container.id)
+        return printed
+
+    def _await_containers(self, service: Service, printed: list[str]) -> list[str]:
+        deadline = time.monotonic() + self._file.wait
+        while True:
+            stamped = [found.id for found in sorted(self._labelled(), key=lambda found: found.name)]
+            new = [each for each in dict.fromkeys([*printed, *stamped]) if each not in self._seen]
+            if time.monotonic() > deadline or (len(new) >= len(service.slots) and self._all_started(new)):
+                self._seen.update(new)
+                return new
+            time.sleep(_PAUSE)
+
+    def _labelled(self) -> list[Found]:
+        """The other paths' containers have the same label. Each is claimed by name before it is made."""
+        lab = self._lab
+        listed = labelled(lab.engine, "container", f"{RUN_LABEL}={lab.session.run_id}")
+        named = [claim for claim in lab.session.journal.entries(Claim) if claim.name != "*"]
+        return [found for found in listed if not any(is_claimed(claim, found) for claim in named)]
+
+    def _all_started(self, container_ids: list[str]) -> bool:
+        try:
+            return all(self._lab.engine.inspect(each).phase != "unsettled" for each in container_ids)
+        except NotFoundError:
+            return False

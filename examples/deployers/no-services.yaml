@@ -1,0 +1,2 @@
+# A project without services, to which every container of that project name is an orphan.
+services: {}
