@@ -46,6 +46,13 @@ class Answer:
     used_after: dict[str, Json] = field(default_factory=dict)
 
 
+class _KubectlDumper(yaml.SafeDumper):
+    """Quotes text such as 5e9, which is a number to kubectl."""
+
+
+_KubectlDumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[0-9]+e-?[0-9]+$"), "0123456789")
+
+
 def _path(version: str, kind: str, namespace: str | None = None) -> str:
     scope = f"/namespaces/{namespace}" if namespace else ""
     plural = f"{kind.lower()}es" if kind.endswith("s") else f"{kind.lower()}s"
@@ -170,7 +177,7 @@ def disagreements(review: QuotaReview, answer: Answer) -> Iterator[str]:
             # A controller may be refused on its way, until the pods that it deletes are counted out.
             agrees = not refusals or (candidate.kind in _CONTROLLERS and answer.pods == candidate.replicas)
         if not agrees:
-            yield f"{candidate.name}: {ours or 'admitted'!r} against the server's {refusals[-2:] or 'admitted'}"
+            yield f"{candidate.name}: refusal {ours!r} against the server's {refusals[-2:]}"
     for quota in review.quotas:
         for row in quota.rows:
             if row.used not in (None, row.computed):
@@ -178,13 +185,9 @@ def disagreements(review: QuotaReview, answer: Answer) -> Iterator[str]:
             computed, asked, released = (
                 Quantity.parse(text or "0") for text in (row.computed, row.candidate, row.released)
             )
-            after = answer.used_after[quota.name][row.key]
-            if (
-                review.admitted
-                and not row.key.startswith("count/replicasets")
-                and computed + asked - released != Quantity.parse(after)
-            ):
-                yield f"{quota.name} {row.key}: {computed + asked - released} afterwards against the server's {after}"
+            expected, after = computed + asked - released, answer.used_after[quota.name][row.key]
+            if review.admitted and expected != Quantity.parse(after):
+                yield f"{quota.name} {row.key}: {expected} afterwards against the server's {after}"
 
 
 def ask_auditor(each: Case, answer: Answer, folder: Path, number: int) -> QuotaReview:
@@ -196,9 +199,9 @@ def ask_auditor(each: Case, answer: Answer, folder: Path, number: int) -> QuotaR
     listing = {"apiVersion": "v1", "items": state, "kind": "List", "metadata": {"resourceVersion": ""}}
     state_file = folder / ("state.yaml" if number % 3 == 1 else "state.json")
     state_file.write_text(
-        yaml.dump(listing, Dumper=yaml.CSafeDumper) if number % 3 == 1 else json.dumps(listing)
+        yaml.dump(listing, Dumper=_KubectlDumper) if number % 3 == 1 else json.dumps(listing)
     )
-    (folder / "candidates.yaml").write_text(yaml.dump_all(each.candidates, Dumper=yaml.CSafeDumper))
+    (folder / "candidates.yaml").write_text(yaml.dump_all(each.candidates, Dumper=_KubectlDumper))
     return review_quota([str(folder / "candidates.yaml")], [str(state_file)], namespace=each.namespace)
 
 

@@ -27,7 +27,7 @@ _FAST = "fast.storageclass.storage.k8s.io/"
 # Each in rising order.
 _AMOUNTS: dict[str, list[str | float]] = {
     "cpu": ["0", "0.1m", "50m", "0.1", "250m", "333m", 0.5, "750m", 1, "1500m", "2"],
-    "memory": ["0", "64Mi", "100M", "128Mi", "129e6", 268435456, "0.5Gi", "999Mi", "1Gi", "1.1Gi", "2G"],
+    "memory": ["0", "64Mi", "100M", "129e6", "128Mi", 268435456, "0.5Gi", "999Mi", "1Gi", "1.1Gi", "2G"],
     "ephemeral-storage": ["100Mi", "1G", "1Gi"],
 }
 _CPU = ["0", "500m", "1", "2", "3500m", "5", "8", "12", "20"]

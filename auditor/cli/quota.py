@@ -26,7 +26,7 @@ def command(
         typer.Option("--namespace", "-n", metavar="NAME", help="For candidates that name none."),
     ] = None,
     fail_on: options.FailOn = "error",
-    format: options.Format = "table",
+    format: options.ReviewFormat = "table",
     output: options.Output = None,
 ) -> None:
     """Would the namespace's quota admit these, and how many of their replicas?

@@ -64,6 +64,10 @@ class Requirements(Part, frozen=True):
         return self.requests if side == "requests" else self.limits
 
 
+# Told apart by identity from a `resources: {}` that is written.
+NO_POD_LEVEL = Requirements()
+
+
 class ContainerPort(Part, frozen=True):
     container_port: Annotated[int, Meta(ge=1, le=65535)]
     host_port: Annotated[int, Meta(ge=0, le=65535)] = 0
@@ -73,6 +77,7 @@ class ContainerPort(Part, frozen=True):
 
 class PodContainer(Part, frozen=True):
     name: str
+    image: str = ""
     resources: Requirements = Requirements()
     ports: tuple[ContainerPort, ...] = ()
     # `Always` makes an init container a sidecar.
@@ -166,7 +171,7 @@ class PodSpec(Part, frozen=True):
     containers: Annotated[tuple[PodContainer, ...], Meta(min_length=1)]
     init_containers: tuple[PodContainer, ...] = ()
     # The pod-level requests and limits.
-    resources: Requirements = Requirements()
+    resources: Requirements = NO_POD_LEVEL
     overhead: Amounts = {}
     runtime_class_name: str = ""
     priority_class_name: str = ""
@@ -205,6 +210,7 @@ class Condition(Part, frozen=True):
 
 class PodStatus(Part, frozen=True):
     phase: str = ""
+    qos_class: str = ""
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()

@@ -29,7 +29,7 @@ UNREAD_FIELDS: dict[type, str] = {
         hostAliases hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os preemptionPolicy
         priority readinessGates restartPolicy securityContext serviceAccount serviceAccountName
         setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds""",
-    pod.PodContainer: """args command env envFrom image imagePullPolicy lifecycle livenessProbe readinessProbe
+    pod.PodContainer: """args command env envFrom imagePullPolicy lifecycle livenessProbe readinessProbe
         resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce terminationMessagePath
         terminationMessagePolicy tty volumeDevices volumeMounts workingDir""",
     pod.Requirements: "claims",

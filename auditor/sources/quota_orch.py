@@ -19,7 +19,7 @@ _Amount = Annotated[int, Meta(ge=0, le=INT64_MAX)]
 _EXPECTED = "the JSON of `orch quota get` or of `orch service ls`"
 
 
-class _Usage(Struct, frozen=True, forbid_unknown_fields=True):
+class _Usage(Struct, frozen=True):
     """In the order in which orch checks them."""
 
     services: _Amount = 0
@@ -44,7 +44,7 @@ class _Quota(Struct, frozen=True, forbid_unknown_fields=True):
     updated_at: str = ""
 
 
-class _Reply(Struct, frozen=True, forbid_unknown_fields=True):
+class _Reply(Struct, frozen=True):
     quota: _Quota
     usage: _Usage | None = None
 

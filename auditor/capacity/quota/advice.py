@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from auditor.capacity.quota.charges import STORAGE_CLASS, resource_metered_by
+from auditor.capacity.quota.charges import DEVICE_CLAIMS, STORAGE_CLASS, resource_metered_by
 from auditor.capacity.quota.controllers import Outcome, pace_of
 from auditor.capacity.quota.ledger import Account
 from auditor.capacity.quota.limit_ranges import conflicting_defaults
@@ -89,7 +89,15 @@ def _unmetered(namespace: Namespace, candidate: Candidate, subject: str) -> Iter
         claims += [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
     if isinstance(item, Controller):
         claims += controller_spec(item).volume_claim_templates
-    if uses_devices and any(resource_metered_by(key).startswith("resourceclaims.") for key in keys):
+    if isinstance(item, Controller) and (injected := _injected(namespace, item)):
+        yield Finding(
+            "quota-injected-containers",
+            "warning",
+            f"{subject} has running pods with containers that its template lacks: {', '.join(injected)}. "
+            "If a webhook adds them, the new pods are larger than counted.",
+            "Review a copy of the manifest that has those containers.",
+        )
+    if uses_devices and any(resource_metered_by(key) == DEVICE_CLAIMS for key in keys):
         message = f"{subject} claims devices, which a quota here meters and which are not modelled."
         yield Finding(
             "quota-not-modelled", "unchecked", message, "Check those keys with `kubectl describe quota`."
@@ -99,6 +107,12 @@ def _unmetered(namespace: Namespace, candidate: Candidate, subject: str) -> Iter
         message = f"{subject} claims the default storage class, and the state does not say which that is."
         fix = "Add `kubectl get storageclasses -o json` to the state, or set `storageClassName`."
         yield Finding("quota-not-modelled", "unchecked", message, fix)
+
+
+def _injected(namespace: Namespace, controller: Controller) -> list[str]:
+    specs = [pod.spec for pod in namespace.running_pods_of(controller) if pod.spec]
+    running = {container.name for spec in specs for container in spec.all_containers}
+    return sorted(running - {container.name for container in pod_spec(controller).all_containers})
 
 
 def about_namespace(namespace: Namespace) -> Iterator[Finding]:
@@ -131,10 +145,21 @@ def _about_quota(namespace: Namespace, account: Account) -> Iterator[Finding]:
             "The server enforces the status, and so does this review.",
             "Save the state again once the quota controller has run.",
         )
+    if inert := [key for key in account.hard if resource_metered_by(key) is None]:
+        yield Finding(
+            "quota-key-inert",
+            "warning",
+            f"In the quota {quota.name!r}, Kubernetes meters nothing under {', '.join(inert)}.",
+            "Check the spelling. An extended resource is metered only as `requests.NAME`.",
+        )
     differing = [
         key for key, computed in account.computed.items() if account.used.get(key, computed) != computed
     ]
-    unlisted = {resource for resource in map(resource_metered_by, differing) if not namespace.lists(resource)}
+    unlisted = {
+        resource
+        for resource in map(resource_metered_by, differing)
+        if resource and not namespace.lists(resource)
+    }
     if unlisted:
         names = ",".join(sorted(unlisted))
         yield Finding(

@@ -5,13 +5,14 @@ from functools import cache
 
 from msgspec import Struct
 
-from auditor.model.kubernetes import SIDES, Amounts, Claim, Object, Pod, PodSpec
+from auditor.model.kubernetes import NO_POD_LEVEL, SIDES, Amounts, Claim, Object, Pod, PodSpec
 from auditor.model.kubernetes_kinds import Service, is_stored
 from auditor.model.kubernetes_pod import effective, is_extended, is_hugepages
 from auditor.model.kubernetes_rules import CONTAINER_RESOURCES
 from auditor.units.kubernetes import Quantity
 
 ONE = Quantity(1000)
+DEVICE_CLAIMS = "resourceclaims.resource.k8s.io"
 STORAGE_CLASS = ".storageclass.storage.k8s.io/"
 
 # The kinds whose count also has a key without `count/`.
@@ -50,14 +51,18 @@ def resource_of(kind: str, group: str) -> str:
     return f"{plural}.{group}" if group else plural
 
 
-def resource_metered_by(key: str) -> str:
+def resource_metered_by(key: str) -> str | None:
+    """None for a key that a quota may have and that meters nothing, such as `limits.example.com/gpu`."""
     if key.startswith("count/"):
         return key.removeprefix("count/")
     if key == "requests.storage" or STORAGE_CLASS in key:
         return "persistentvolumeclaims"
     if ".deviceclass.resource.k8s.io/" in key:
-        return "resourceclaims.resource.k8s.io"
-    return key.partition(".")[0] if key.partition(".")[0] in _OLDER_COUNTS else "pods"
+        return DEVICE_CLAIMS
+    if key in (*_OLDER_COUNTS, "services.nodeports", "services.loadbalancers"):
+        return key.partition(".")[0]
+    side = "limits" if key.startswith("limits.") else "requests"
+    return "pods" if key == "pods" or key in _keys(side, key.removeprefix(f"{side}.")) else None
 
 
 def count_charge(resource: str, name: str, *, stored: bool = False) -> Charge:
@@ -69,7 +74,7 @@ def charge_of(item: Object, now: datetime) -> Charge:
     """A pod or a claim must have its defaults."""
     if isinstance(item, Pod):
         amounts = {"count/pods": ONE} if _is_over(item, now) else _pod_amounts(item)
-        return Charge("pods", item.name, amounts, is_stored(item), _pod_scopes(item.spec), item.spec)
+        return Charge("pods", item.name, amounts, is_stored(item), _pod_scopes(item), item.spec)
     count = count_charge(resource_of(item.kind, item.group), item.name, stored=is_stored(item))
     if isinstance(item, Claim):
         attributes = item.spec.volume_attributes_class_name
@@ -106,10 +111,11 @@ def _pod_amounts(pod: Pod) -> Amounts:
     return amounts
 
 
-def _pod_scopes(spec: PodSpec) -> tuple[tuple[str, str], ...]:
+def _pod_scopes(pod: Pod) -> tuple[tuple[str, str], ...]:
+    spec = pod.spec
     scopes = [
         ("NotTerminating" if spec.active_deadline_seconds is None else "Terminating", ""),
-        ("BestEffort" if _is_best_effort(spec) else "NotBestEffort", ""),
+        ("BestEffort" if _is_best_effort(pod) else "NotBestEffort", ""),
     ]
     if spec.priority_class_name:
         scopes.append(("PriorityClass", spec.priority_class_name))
@@ -121,8 +127,12 @@ def _pod_scopes(spec: PodSpec) -> tuple[tuple[str, str], ...]:
     return tuple(scopes)
 
 
-def _is_best_effort(spec: PodSpec) -> bool:
-    pod_level = spec.resources.requests or spec.resources.limits
+def _is_best_effort(pod: Pod) -> bool:
+    if pod.status.qos_class:
+        return pod.status.qos_class == "BestEffort"
+    spec = pod.spec
+    # Even an empty pod-level `resources` hides the containers' own from the server.
+    pod_level = spec.resources is not NO_POD_LEVEL
     for resources in [spec.resources] if pod_level else [each.resources for each in spec.all_containers]:
         for amounts in (resources.requests, resources.limits):
             if amounts.get("cpu") or amounts.get("memory"):

@@ -8,8 +8,15 @@ from msgspec.structs import replace
 from auditor.capacity.quota.admission import invalidity
 from auditor.capacity.quota.charges import Charge, count_charge
 from auditor.capacity.quota.namespace import Denial, Namespace, Request, pod_names
-from auditor.model.kubernetes import Object, Pod
-from auditor.model.kubernetes_kinds import Controller, CronJob, controller_spec, pod_spec, pod_spec_path
+from auditor.model.kubernetes import Object, Pod, PodSpec
+from auditor.model.kubernetes_kinds import (
+    Controller,
+    CronJob,
+    controller_spec,
+    is_stored,
+    pod_spec,
+    pod_spec_path,
+)
 
 # What a controller creates before any pod.
 _FIRST_CHILD = {
@@ -41,7 +48,10 @@ def pace_of(controller: Controller | CronJob, replicas: int) -> Pace:
     spec = controller_spec(controller)
     deployment = controller.kind == "Deployment"
     strategy = spec.strategy if deployment else spec.update_strategy
-    if controller.kind not in ("Deployment", "DaemonSet") or strategy.type in ("Recreate", "OnDelete"):
+    if controller.kind not in ("Deployment", "DaemonSet", "StatefulSet") or strategy.type in (
+        "Recreate",
+        "OnDelete",
+    ):
         return Pace(0, replicas)
 
     def count(amount: int | str | None, default: int | str, *, round_up: bool) -> int:
@@ -77,17 +87,43 @@ def apply_controller(namespace: Namespace, controller: Controller | CronJob, rep
         refusal=invalidity(pod_spec(controller), ".".join(pod_spec_path(controller))),
     )
     preamble = [own]
-    if child := _FIRST_CHILD.get(controller.kind):
+    current = _current_pods(namespace, controller, pod.charge, old)
+    if (child := _FIRST_CHILD.get(controller.kind)) and current is None:
         preamble.append(Request(child, count_charge(child, pod.charge.name)))
     _ask(namespace, preamble)
     accepted, denial = _submit_in_turn(namespace, preamble)
-    rollout = _Rollout(namespace, controller, replicas, pod, old)
+    rollout = _Rollout(namespace, controller, replicas, pod, old, current or [])
     denial = denial or rollout.run()
     return Outcome(replicas, rollout.admitted, denial, accepted > 0, len(rollout.outdated) if accepted else 0)
 
 
+def _current_pods(
+    namespace: Namespace, controller: Controller | CronJob, pod: Charge, old: list[Charge]
+) -> list[Charge] | None:
+    """The old pods that need no replacing. None where the template is new, going by images and amounts."""
+    before = namespace.controllers.get((controller.kind, controller.name))
+    # A manifest in the state says nothing of the pods that really run.
+    if before and all(each.stored == is_stored(before) for each in old):
+        return old if _essence(pod_spec(before)) == _essence(pod_spec(controller)) else None
+    images = {container.image for container in pod_spec(controller).all_containers}
+    return [
+        each
+        for each in old
+        if (each.amounts, each.scopes) == (pod.amounts, pod.scopes)
+        and each.spec
+        and images == {container.image for container in each.spec.all_containers}
+    ] or None
+
+
+def _essence(spec: PodSpec) -> object:
+    containers = [
+        (each.name, each.image, each.resources, each.restart_policy) for each in spec.all_containers
+    ]
+    return containers, spec.resources, spec.runtime_class_name, spec.priority_class_name, spec.affinity
+
+
 class _Rollout:
-    """Pods of the right size stay as they are. The others make way as fast as the strategy lets them."""
+    """Current pods stay as they are. The others make way as fast as the strategy lets them."""
 
     def __init__(
         self,
@@ -96,11 +132,11 @@ class _Rollout:
         replicas: int,
         pod: Request,
         old: list[Charge],
+        current: list[Charge],
     ) -> None:
         self._namespace = namespace
         self._least = replicas - pace_of(controller, replicas).unavailable
-        same = (pod.charge.amounts, pod.charge.scopes)
-        fitting = {each.name: each for each in old if (each.amounts, each.scopes) == same}
+        fitting = {each.name: each for each in current}
         if controller.kind == "StatefulSet":
             names = pod_names(controller, replicas)
         else:
@@ -111,7 +147,7 @@ class _Rollout:
         # Each step is some replicas alike: their name, the claims and the pod that each needs, and how many.
         self._steps: list[tuple[str, list[Request], int]] = []
         for name, count in Counter(names).items():
-            request = Request("Pod", pod.charge, None, fitting[name]) if name in kept else pod
+            request = Request("Pod", fitting[name], None, fitting[name]) if name in kept else pod
             self._steps.append((name, [*namespace.claim_requests(controller, name), request], count))
             _ask(namespace, self._steps[-1][1], count)
 

@@ -107,7 +107,7 @@ class Account:
         metered = [key for key in self.quota.status.hard if resource_metered_by(key) == charge.resource]
         if self.used.keys() >= set(metered) or not self.covers(charge):
             return None
-        return f"status unknown for quota: {self.quota.name}, resources: {','.join(sorted(self.hard))}"
+        return f"status unknown for quota: {self.quota.name}, resources: {','.join(sorted(metered))}"
 
     def excess(self, increase: Amounts) -> str | None:
         over = [key for key, room in zip(increase, self.room(increase), strict=True) if not room]

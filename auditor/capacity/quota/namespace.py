@@ -52,6 +52,11 @@ class Namespace:
         self.ranges = [ranges[name] for name in sorted(ranges)]
         self._existing: dict[tuple[str, str], Charge] = {}
         self._pods_by_owner: dict[tuple[str, str], list[Charge]] = {}
+        self.controllers = {
+            (item.kind, item.name): item
+            for item in sorted(state, key=is_stored)
+            if isinstance(item, Controller)
+        }
         self._add_state(state)
         self.ledger = Ledger(_quotas(everything), list(self._existing.values()))
 
@@ -64,7 +69,7 @@ class Namespace:
                 charge = self.request(item).charge
             self._add(charge, owners_of(item) if isinstance(item, Pod) else ())
         lists_pods = any(isinstance(item, Pod) and is_stored(item) for item in state)
-        controllers = {(item.kind, item.name): item for item in state if isinstance(item, Controller)}
+        controllers = self.controllers
         for identity, controller in controllers.items():
             # A stored controller's pods are in the listing, if the state has one.
             listed = is_stored(controller) and (lists_pods or controller.kind == "Job")
