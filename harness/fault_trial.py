@@ -16,6 +16,7 @@ import psutil
 
 from auditor.engine import objects
 from auditor.engine.objects import KINDS, Found
+from auditor.engine.swarm import become_manager
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL
 from auditor.model.record import Record
@@ -32,6 +33,14 @@ _EXAMPLES = ROOT / "examples"
 
 PATHS: dict[str, tuple[str | Path, ...]] = {
     "envelope": (_EXAMPLES / "atlas.yaml",),
+    "compose": (_EXAMPLES / "shop",),
+    "swarm": (_EXAMPLES / "shop", "--path=swarm"),
+    "command": (
+        _EXAMPLES / "atlas.yaml",
+        "--path=command",
+        "--deployer",
+        _EXAMPLES / "deployers/script.yaml",
+    ),
 }
 
 
@@ -76,6 +85,8 @@ class Rig:
             # With no cached busybox, each run also has an image of its own to remove.
             self._engines[swarm] = self._stack.enter_context(disposable_engine(network=swarm, busybox=False))
             import_busybox(self._engines[swarm].client, _THEIR_IMAGE)
+            if swarm:
+                become_manager(self._engines[swarm].client)
         engine = self._engines[swarm]
         with tempfile.TemporaryDirectory(prefix="trial-") as folder, FaultProxy(engine.socket) as proxy:
             trial = Trial(engine, proxy, Path(folder), seed, path, scenario, usual)

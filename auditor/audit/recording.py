@@ -36,7 +36,12 @@ def left_behind(objects: Iterable[OwnedObject]) -> tuple[Finding, ...]:
             "error",
             f"The {each.kind} {each.id} {'is' if each.absent is False else 'may be'} still there"
             + (f": {each.detail.rstrip('.')}." if each.detail else "."),
-            "Mend the cause, then run `auditor cleanup`.",
+            "Mend the cause, then run `auditor cleanup`."
+            + (
+                " To try the teardown a last time and forget it, add `--run ID`."
+                if each.kind == "deployment"
+                else ""
+            ),
         )
         for each in objects
         if not each.absent

@@ -19,8 +19,13 @@ from auditor.model.result import AuditorError, Finding, Problem, Status, UsageEr
 from auditor.record import partial_path, read_record
 
 
-def recover(journal: Journal, timeout: float, *, remove: bool = True) -> list[OwnedObject]:
-    """Finish a dead run's job. Its journal stays until nothing is left to do."""
+def recover(
+    journal: Journal, timeout: float, *, remove: bool = True, last_try: bool = False
+) -> list[OwnedObject]:
+    """Finish a dead run's job. Its journal stays until nothing is left to do.
+
+    After a `last_try`, a teardown that still fails no longer counts as something to do.
+    """
     finished = False
     try:
         found = clean_up(journal, {}, timeout, remove=remove).objects
@@ -28,7 +33,7 @@ def recover(journal: Journal, timeout: float, *, remove: bool = True) -> list[Ow
             for opened in journal.entries(Opened):
                 if opened.record is not None:
                     _complete_record(Path(opened.record), journal, found)
-            finished = all(each.absent for each in found)
+            finished = all(each.absent or (last_try and each.kind == "deployment") for each in found)
         return found
     finally:
         journal.close(discard=finished)
@@ -67,7 +72,7 @@ def cleanup(named: Endpoint | None, run_id: str | None, timeout: float, *, dry_r
     for path in journalled:
         try:
             if journal := Journal.adopt(path):
-                found += recover(journal, timeout, remove=not dry_run)
+                found += recover(journal, timeout, remove=not dry_run, last_try=run_id is not None)
             elif path.exists():
                 message = f"The run {path.stem} is still going, so it was left alone."
                 findings.append(

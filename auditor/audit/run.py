@@ -133,17 +133,21 @@ def dry_run(options: RunOptions, announce: Progress) -> DryRun:
 
 def _read(options: RunOptions, announce: Progress) -> _Job:
     declared = load(options.files, options.reading)
+    workloads = declared.workloads
     inputs, findings, nodes = (
         declared.inputs,
-        (*declared.findings, *slots.not_tried(declared.workloads)),
+        (*declared.findings, *slots.not_tried(workloads)),
         None,
     )
     if options.nodes:
         from auditor.sources.nodes import load_nodes
+        from auditor.sources.nodes.stack import as_stack
 
-        cluster = load_nodes(options.nodes, declared.workloads)
+        cluster = load_nodes(options.nodes, workloads)
         inputs, findings, nodes = inputs + cluster.inputs, findings + cluster.findings, cluster.nodes
-    by_path = slots.workloads_by_path(declared.workloads, options.paths)
+        if cluster.is_swarm:
+            workloads = as_stack(workloads)
+    by_path = slots.workloads_by_path(workloads, options.paths)
     for option, given, path in (
         ("--contract", options.contract, "envelope"),
         ("--deployer", options.deployer, "command"),
@@ -157,7 +161,7 @@ def _read(options: RunOptions, announce: Progress) -> _Job:
         path: paths.prepare(path, order._replace(workloads=each)) for path, each in by_path.items()
     }
     inputs += tuple(each for deployment in deployments.values() for each in deployment.inputs)
-    return _Job(declared.workloads, by_path, nodes, deployments, inputs, findings)
+    return _Job(workloads, by_path, nodes, deployments, inputs, findings)
 
 
 def _existing_engine(options: RunOptions, announce: Progress) -> Engine | None:

@@ -1,6 +1,5 @@
 """Calls to the Engine API. Each has a deadline, and fails only with an `EngineError`."""
 
-import time
 from collections.abc import Mapping
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -24,7 +23,7 @@ T = TypeVar("T")
 Query = Mapping[str, str | int | Mapping[str, list[str]]]
 
 DEFAULT_TIMEOUT = 30.0
-_MAX_REPLY_BYTES = 256 << 20
+_ALREADY_SO = 304
 
 
 class _ErrorReply(msgspec.Struct):
@@ -75,10 +74,21 @@ class Api:
         payload = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         timeout = timeout or self.timeout
         try:
-            status, data = self._exchange(method, url, headers, payload, timeout)
+            response = self._pool.urlopen(
+                method,
+                url,
+                payload,
+                headers,
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
+                timeout=timeout,
+                pool_timeout=int(timeout) + 1,
+            )
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self._unreachable(error, timeout) from error
-        if status < 400:
+        status, data = response.status, response.data
+        if status < 300 or status == _ALREADY_SO:
             return data
         try:
             message = without_credentials(msgspec.json.decode(data, type=_ErrorReply).message)
@@ -88,36 +98,6 @@ class Api:
                 status, f"{self.endpoint.url} answered {method} {path} with HTTP {status}"
             ) from None
         raise (NotFoundError if status == 404 else RefusedError)(status, message)
-
-    def _exchange(
-        self, method: str, url: str, headers: dict[str, str], payload: bytes | None, timeout: float
-    ) -> tuple[int, bytes]:
-        deadline = time.monotonic() + timeout
-        response = self._pool.urlopen(
-            method,
-            url,
-            payload,
-            headers,
-            retries=False,
-            redirect=False,
-            assert_same_host=False,
-            timeout=timeout,
-            pool_timeout=int(timeout) + 1,
-            preload_content=False,
-        )
-        data = bytearray()
-        try:
-            # The socket's timeout covers one wait, so a reply that trickles in needs the clock too.
-            while chunk := response.read1(1 << 20):
-                data += chunk
-                if time.monotonic() > deadline or len(data) > _MAX_REPLY_BYTES:
-                    raise TimeoutError
-        except BaseException:
-            response.close()
-            raise
-        finally:
-            response.release_conn()
-        return response.status, bytes(data)
 
     def _unreachable(self, error: BaseException, timeout: float) -> UnreachableError:
         url = self.endpoint.url
