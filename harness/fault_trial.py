@@ -267,6 +267,9 @@ class Trial:
         self._decoy_made = True
         for journal in self._journals():
             name, labels = f"auditor-{journal.stem}-direct-999", {RUN_LABEL: journal.stem}
+            if self.path == "command":
+                # The user's commands choose the names, so there the label is all that marks a container.
+                labels = {}
             self._foreign.append(self.engine.run(name, labels, image=_THEIR_IMAGE))
 
     def _foreign_harm(self) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Benchmarks: whole processes of the installed wheel, beside their peers."""

@@ -1,0 +1,44 @@
+"""The engine's floor: bare concurrent API calls that create, start, inspect and remove N containers."""
+
+import http.client
+import json
+import os
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+BODY = {
+    "Image": "busybox",
+    "Cmd": ["sleep", "600"],
+    "NetworkDisabled": True,
+    "HostConfig": {"NetworkMode": "none", "NanoCpus": 250_000_000, "Memory": 128 << 20},
+}
+
+
+def call(method: str, path: str, body: object = None) -> Any:
+    connection = http.client.HTTPConnection("localhost")
+    with socket.socket(socket.AF_UNIX) as connection.sock:
+        connection.sock.connect(os.environ["DOCKER_HOST"].removeprefix("unix://"))
+        connection.request(
+            method, path, json.dumps(body) if body else None, {"Content-Type": "application/json"}
+        )
+        reply = connection.getresponse()
+        assert reply.status < 300, reply.read()
+        return json.loads(reply.read() or "null")
+
+
+def start_and_read(_: int) -> str:
+    container_id: str = call("POST", "/containers/create", BODY)["Id"]
+    call("POST", f"/containers/{container_id}/start")
+    pid = call("GET", f"/containers/{container_id}/json")["State"]["Pid"]
+    for file in os.environ["CGROUP_FILES"].split():
+        Path(f"/proc/{pid}/root{file}").read_text()
+    return container_id
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(6) as pool:
+        started = list(pool.map(start_and_read, range(int(sys.argv[1]))))
+        list(pool.map(lambda each: call("DELETE", f"/containers/{each}?force=1&v=1"), started))
