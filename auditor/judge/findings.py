@@ -8,7 +8,7 @@ from msgspec import structs
 from auditor.judge.cautions import cautions
 from auditor.judge.checks import SOFT_RESOURCES
 from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
-from auditor.judge.losses import loss_findings
+from auditor.judge.losses import Loss, loss_findings, loss_of
 from auditor.judge.wording import NAMES, limits_text, listed, setting
 from auditor.model.host import Host
 from auditor.model.observation import Check
@@ -60,11 +60,10 @@ def _lost(replica: Replica) -> list[Check]:
 
 
 def _remarks(record: Record) -> Iterator[tuple[Replica, _Remark]]:
-    lost_by_control: dict[str, set[str]] = {}
+    lost_by_control: dict[str, set[Loss]] = {}
     for replica in record.replicas:
         if replica.path == _CONTROL_PATH:
-            lost = {check.resource for check in _lost(replica) if check.lost_at in ("engine", "kernel")}
-            lost_by_control.setdefault(_name(replica), set()).update(lost)
+            lost_by_control.setdefault(_name(replica), set()).update(map(loss_of, _lost(replica)))
     for replica in record.replicas:
         host, verdicts = record.engines[replica.engine], {check.verdict for check in replica.checks}
         if "not-running" in verdicts:

@@ -1,8 +1,10 @@
 """Say where a limit was lost, and what to do about it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
+from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.wording import NAMES, limits_text, listed, value_at
 from auditor.model.host import Host
 from auditor.model.observation import Check
@@ -46,7 +48,13 @@ _UNEXPLAINED_HOST_FIX = (
     "Its engine claims that it can set this limit: check the container runtime, and anything that rewrites"
     " cgroups or create requests there. `auditor doctor` shows what the host has."
 )
-_BELOW_THE_DEPLOYER = ("engine", "kernel")
+_PARENT_FIX = (
+    "Raise that cgroup's cap (`systemctl set-property` for a slice), use another parent, or declare less."
+)
+
+# A resource, its verdict and the hop that lost it.
+Loss = tuple[str, str, str | None]
+_Cause = Literal["hop", "parent", "host"]
 
 
 def hop_fix(hop: str | None) -> str:
@@ -54,30 +62,46 @@ def hop_fix(hop: str | None) -> str:
 
 
 def loss_findings(
-    replica: Replica, lost: Sequence[Check], host: Host, lost_by_control: set[str]
+    replica: Replica, lost: Sequence[Check], host: Host, lost_by_control: set[Loss]
 ) -> Iterator[tuple[Finding, Sequence[Check]]]:
     """One finding for each group of limits that were lost in the same way."""
-    groups: dict[tuple[str, str | None, str, str | None], list[Check]] = {}
+    groups: dict[tuple[str, str | None, _Cause, str], list[Check]] = {}
     for check in lost:
-        cause, fix = "hop", None
-        if (
-            check.lost_at == "kernel"
-            and check.shared_cap
-            and check.shared_cap.amount == check.values["kernel"]
-        ):
-            cause = "parent"
-        elif check.lost_at in _BELOW_THE_DEPLOYER and cannot_enforce(host, check.resource):
-            cause, fix = "host", host_fix(host, check.resource)
-        elif check.lost_at in _BELOW_THE_DEPLOYER and check.resource in lost_by_control:
-            cause = "host"
-        groups.setdefault((check.verdict, check.lost_at, cause, fix), []).append(check)
+        groups.setdefault((check.verdict, check.lost_at, *_cause(check, host, lost_by_control)), []).append(
+            check
+        )
     for (_, _, cause, fix), checks in groups.items():
         if cause == "parent":
-            yield _capped_by_parent(checks), checks
+            yield _capped_by_parent(checks, fix), checks
         elif cause == "host":
             yield _lost_by_host(replica, checks, host, fix), checks
+        elif checks[0].verdict == "missing":
+            yield Finding("limit-missing", "error", f"{_what_happened(checks)}.", fix), checks
         else:
-            yield _lost_at_hop(checks), checks
+            yield Finding("limit-different", "error", f"{_what_happened(checks)}.", fix), checks
+
+
+def loss_of(check: Check) -> Loss:
+    return check.resource, check.verdict, check.lost_at
+
+
+def _cause(check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Cause, str]:
+    """Who is at fault, and the fix."""
+    sent = check.values["engine"]
+    if check.lost_at == "kernel":
+        if check.shared_cap and check.shared_cap.amount == check.values["kernel"]:
+            return "parent", _PARENT_FIX
+        if check.resource == "cpu" and isinstance(sent, int) and not to_whole_microseconds(sent):
+            return (
+                "hop",
+                "Ask for 0.01 CPU (NanoCpus 10000000) or more: that is the least the kernel can enforce.",
+            )
+    if check.lost_at in ("engine", "kernel"):
+        if cannot_enforce(host, check.resource):
+            return "host", host_fix(host, check.resource)
+        if loss_of(check) in lost_by_control:
+            return "host", _UNEXPLAINED_HOST_FIX
+    return "hop", hop_fix(check.lost_at)
 
 
 def _what_happened(checks: Sequence[Check]) -> str:
@@ -100,14 +124,7 @@ def _what_happened(checks: Sequence[Check]) -> str:
     return text
 
 
-def _lost_at_hop(checks: Sequence[Check]) -> Finding:
-    message, fix = f"{_what_happened(checks)}.", hop_fix(checks[0].lost_at)
-    if checks[0].verdict == "missing":
-        return Finding("limit-missing", "error", message, fix)
-    return Finding("limit-different", "error", message, fix)
-
-
-def _capped_by_parent(checks: Sequence[Check]) -> Finding:
+def _capped_by_parent(checks: Sequence[Check], fix: str) -> Finding:
     caps = listed(
         f"{check.shared_cap.set_by} caps {NAMES[check.resource]} at {value_at(check, 'kernel')}"
         for check in checks
@@ -118,17 +135,16 @@ def _capped_by_parent(checks: Sequence[Check]) -> Finding:
         "error",
         f"{limits_text(checks)} cannot be reached, and so {'is' if len(checks) == 1 else 'are'} lost at"
         f" kernel: {caps}, shared with all that runs under it.",
-        "Raise the cap of that cgroup (`systemctl set-property` for a slice), use another parent, or"
-        " declare less.",
+        fix,
     )
 
 
-def _lost_by_host(replica: Replica, checks: Sequence[Check], host: Host, fix: str | None) -> Finding:
+def _lost_by_host(replica: Replica, checks: Sequence[Check], host: Host, fix: str) -> Finding:
     said = " ".join(replica.observation.create_warnings)
     return Finding(
         "host-cannot-enforce",
         "error",
         f"{_what_happened(checks)}; the host {host_name(host)} is at fault, and not the deployer"
         + (f' (its engine said "{said}").' if said else "."),
-        fix or _UNEXPLAINED_HOST_FIX,
+        fix,
     )

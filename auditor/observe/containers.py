@@ -101,14 +101,15 @@ def _ask_each(
 def with_inspection(
     replica: Replica, answer: Inspection | EngineError, kernel: LocalKernel | None
 ) -> Replica:
-    before = replica.observation
+    # What an earlier look found must not stand in for this one.
+    before = replace(replica.observation, kernel=None, kernel_unread=None, stats=None)
     if isinstance(answer, EngineError):
         if before.state == "not-running":
             return replica
         if isinstance(answer, NotFoundError):
-            return with_observation(replica, state="vanished", kernel_unread=None)
-        return with_observation(
-            replica, state="untried", reason=before.reason or str(answer), kernel_unread=None
+            return replace(replica, observation=replace(before, state="vanished"))
+        return replace(
+            replica, observation=replace(before, state="untried", reason=before.reason or str(answer))
         )
     state, reason = answer.phase, before.reason
     if state == "unsettled" and before.state in ("not-running", "untried"):
@@ -118,7 +119,7 @@ def with_inspection(
         reason = reason or answer.state.error or f"its container exited with status {answer.state.exit_code}"
         state = "untried" if before.state == "untried" else state
     hops = {**before.hops, "engine": answer.host_config.resources()}
-    observation = replace(before, hops=hops, state=state, reason=reason, kernel_unread=None)
+    observation = replace(before, hops=hops, state=state, reason=reason)
     if state in ("running", "paused"):
         observation = _with_kernel(observation, answer, kernel)
     ports = answer.ports

@@ -115,6 +115,18 @@ def test_the_host_is_blamed_only_where_direct_loses_the_limit_too(bench, replica
     }
 
 
+def test_a_deployers_own_loss_is_not_put_on_the_host_for_another_loss_of_directs(bench):
+    capped = bench.replica(bench.observation(ATLAS, HELD, parent={"memory.max": "33554432"}))
+    dropped = bench.replica(bench.observation(ATLAS, {}, hops={"engine": Resources()}), "command")
+    assert codes(bench.judge(capped, dropped)[1]) == {"parent-cgroup-tighter", "limit-missing"}
+
+
+def test_a_cap_too_small_for_any_quota_is_not_the_hosts_fault(bench):
+    loss = bench.judge(bench.replica(bench.observation(Resources(nano_cpus=1000), {})))[1][0]
+    assert loss.code == "limit-missing"
+    assert "0.01 CPU" in loss.fix
+
+
 def test_a_tighter_parent_is_named(bench):
     (finding,) = bench.judge(
         bench.replica(bench.observation(ATLAS, HELD, parent={"memory.max": "33554432"}))

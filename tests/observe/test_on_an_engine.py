@@ -85,7 +85,7 @@ def test_a_cgroup_changed_behind_the_engine_is_lost_at_kernel(engine, lab):
     expected = [("enforced", None), ("different", "kernel"), ("missing", "kernel")]
     assert verdicts(observe(lab.engine, watched)[0], lab) == expected
     as_if_remote(lab)
-    assert verdicts(observe(lab.engine, watched)[0], lab) == [("configured", None), *expected[1:]]
+    assert verdicts(observe(lab.engine, [before])[0], lab) == [("configured", None), *expected[1:]]
 
 
 def test_containers_in_every_state(engine, lab):
@@ -174,5 +174,5 @@ def test_a_memory_probe_is_skipped_where_the_host_lacks_the_headroom(lab, monkey
         Target(50_000_000, kernel, host, lambda command: lab.engine.execute(container_id, command).output)
     )
     assert probe.result == "inconclusive"
-    assert "of headroom" in probe.reason
+    assert "of free memory" in probe.reason
     assert cgroup.oom_kills(observe(lab.engine, [replica(container_id)])[0].observation.kernel.files) == 0

@@ -1,6 +1,7 @@
 """How counters become a probe's result, and when a probe does not run."""
 
 import pytest
+from msgspec.structs import replace
 
 from auditor.model.host import Endpoint, Host
 from auditor.model.observation import KernelReading
@@ -97,6 +98,13 @@ def test_on_v1_the_peak_tells_whose_limit_killed(peak, result):
         memory.interpret(limited, {"under": "1+0\n"}, {"memory.oom_control": "oom_kill 0"}, after).result
         == result
     )
+
+
+def test_cruns_scope_is_not_taken_for_a_parent_shared_with_others():
+    ancestors = {"/libpod.scope": LIMITED, "/": {"memory.max": str(1 << 30)}}
+    limited = target(128 * MEBI, LIMITED)
+    kernel = replace(limited.kernel, cgroup="/libpod.scope/container", ancestors=ancestors)
+    assert limited._replace(kernel=kernel).neighbours_cap("memory").set_by == "/"
 
 
 def test_the_allocation_goes_past_usable_swap():

@@ -15,8 +15,10 @@ _PEAK_SLACK = 2 << 20
 # The fill is program text: zeros cost nothing in swap, and random bytes are slow. At the deadline the
 # feed stops, and dd reports a partial record.
 _SCRIPT = """
-echo "probe available $available"
-[ $available -ge $3 ] || exit
+free_swap=$(($(awk '/^SwapFree/ {print $2}' /proc/meminfo) * 1024))
+echo "probe memory $available"
+echo "probe swap $free_swap"
+[ $available -ge $3 ] && [ $free_swap -ge $4 ] || exit
 text=/proc/self/exe
 text="$text $text $text $text"
 text="$text $text $text $text"
@@ -51,14 +53,19 @@ def probe(target: Target) -> Probe:
         )
     # Probes that run side by side take at most `capacity` between them.
     headroom = past + max(past, capacity(target.host))
-    parent = cgroup.ancestors_cap(target.kernel, "memory")
+    parent = target.neighbours_cap("memory")
     if parent and parent.amount < headroom:
         return skipped(limit, f"{parent.set_by} has only {rough_bytes_text(parent.amount)} for all under it")
-    shown = target.run(_SCRIPT, limit // 2, past, headroom)
-    available = cgroup.number(shown["probe"].get("available"))
-    if available is not None and available < headroom:
-        wanted = rough_bytes_text(headroom)
-        return skipped(limit, f"it needs {wanted} of headroom and the host has {rough_bytes_text(available)}")
+    # The load must not use up the host's swap either.
+    needs = {"memory": headroom, "swap": 2 * cgroup.usable_swap(target.kernel)}
+    shown = target.run(_SCRIPT, limit // 2, past, *needs.values())
+    for kind, need in needs.items():
+        free = cgroup.number(shown["probe"].get(kind))
+        if free is not None and free < need:
+            why = (
+                f"it needs {rough_bytes_text(need)} of free {kind} and the host has {rough_bytes_text(free)}"
+            )
+            return skipped(limit, why)
     return interpret(target, shown["probe"], shown["before"], shown["after"])
 
 
@@ -77,10 +84,8 @@ def interpret(
     if peak and peak > limit + _PEAK_SLACK and (own is None or own > limit):
         return Probe("exceeded", f"the load reached {rough_bytes_text(peak)}", limit, peak, counters)
     # A kill is counted here whoever ran out: the host, a parent cgroup or this one.
-    if "memory.events" in after:
-        ran_out = rise(*(cgroup.counter(files, "memory.events", "oom") for files in (before, after))) > 0
-    else:
-        ran_out = peak is not None and peak >= limit - _PEAK_SLACK
+    own_ooms = rise(*(cgroup.counter(files, "memory.events", "oom") for files in (before, after)))
+    ran_out = own_ooms > 0 or (peak is not None and peak >= limit - _PEAK_SLACK)
     if not fills.get("under", "").startswith(_WHOLE_RECORD):
         reason = f"even an allocation of {under_text} did not finish"
     elif not kills:

@@ -44,7 +44,7 @@ def probe(target: Target) -> Probe:
         return skipped(limit, f"the limit is above the ceiling of {_CEILING} processes")
     # Probes that run side by side take at most `capacity` between them.
     headroom = forks + max(forks, capacity(target.host))
-    parent = cgroup.ancestors_cap(target.kernel, "pids")
+    parent = target.neighbours_cap("pids")
     if parent and parent.amount < headroom:
         return skipped(limit, f"{parent.set_by} has only {parent.amount} processes for all under it")
     shown = target.run(_SCRIPT, forks, headroom)

@@ -1,6 +1,7 @@
 """Choose one replica for each workload and path, and run its probes so that none disturbs another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Protocol
 
@@ -26,6 +27,7 @@ class _Kind(Protocol):
 
 # In the order they run. A memory fill runs up a debt of CPU time, so CPU goes first.
 _KINDS: dict[Resource, _Kind] = {"cpu": cpu, "memory": memory, "pids": pids}
+_MOST_AT_ONCE = 8
 
 
 def probed(lab: Lab, replicas: Sequence[Replica]) -> list[Replica]:
@@ -48,8 +50,7 @@ def probed(lab: Lab, replicas: Sequence[Replica]) -> list[Replica]:
                 execute = partial(_execute, lab, replica.container_id or "")
                 targets[index] = Target(limit, kernel, lab.engine.host, execute)
         for batch in _batches(kind, targets, lab.engine.host):
-            results = lab.session.workers.map(partial(_attempt, kind), batch.values())
-            for index, result in zip(batch, results, strict=True):
+            for index, result in zip(batch, _side_by_side(kind, batch.values()), strict=True):
                 probes[index][resource] = result
     return [
         with_observation(replica, probes=probes[index]) if index in probes else replica
@@ -75,6 +76,15 @@ def _batches(kind: _Kind, targets: dict[int, Target], host: Host) -> Iterator[di
             batch = {}
         batch[index] = target
     yield batch
+
+
+def _side_by_side(kind: _Kind, targets: Iterable[Target]) -> list[Probe]:
+    # Not on the session's workers, which a clean-up waits for: removing a container is what ends its load.
+    pool = ThreadPoolExecutor(_MOST_AT_ONCE)
+    try:
+        return list(pool.map(partial(_attempt, kind), targets))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _execute(lab: Lab, container_id: str, command: list[str]) -> str:

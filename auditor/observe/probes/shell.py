@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from auditor.model import cgroup
 from auditor.model.host import Host
-from auditor.model.observation import KernelReading, Probe
+from auditor.model.observation import KernelReading, Probe, SharedCap
+from auditor.model.resources import Resource
 
 DEADLINE_SECONDS = 60
 
@@ -42,6 +46,12 @@ class Target(NamedTuple):
     host: Host
     # Runs a command in the container, and returns its output.
     execute: Callable[[list[str]], str]
+
+    def neighbours_cap(self, resource: Resource) -> SharedCap | None:
+        """The tightest cap that the load shares with others. crun's scope holds this container alone."""
+        scope = self.kernel.cgroup.removesuffix("/container")
+        above = {path: files for path, files in self.kernel.ancestors.items() if path != scope}
+        return cgroup.ancestors_cap(replace(self.kernel, ancestors=above), resource)
 
     def run(self, script: str, *arguments: object) -> dict[str, dict[str, str]]:
         """The script's lines of the form `label name text`, by label and then by name."""
