@@ -1,0 +1,179 @@
+"""Run the installed product, probes included, on real cgroup v2 hosts, and keep each record.
+
+Run as `python -m harness.hosts [HOST...]`, as root on Debian for x86-64. It fails on any wrong verdict.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from harness.guest.image import build_base, build_disk
+from harness.guest.machine import Guest, booted
+from harness.tools import ROOT, TOOLS, apt_install, install_clients
+
+_PROGRAMS = {"qemu-system-x86_64": "qemu-system-x86", "debootstrap": "debootstrap", "mke2fs": "e2fsprogs"}
+_RUN = "run compose.yaml --path envelope --path direct --prove --timeout 180 --format json"
+_RESOURCES = ("cpu", "memory", "pids")
+
+_SWAP = "dd if=/dev/zero of=/swap bs=1M count=256; chmod 600 /swap; mkswap /swap; swapon /swap"
+_CGROUPFS = """
+echo '{"bridge": "none", "iptables": false, "exec-opts": ["native.cgroupdriver=cgroupfs"]}' \
+  >/etc/docker/daemon.json
+systemctl restart docker
+"""
+_ROOTLESS = """
+chmod 666 /dev/net/tun
+mkdir -p /etc/systemd/user
+cat >/etc/systemd/user/docker.service <<END
+[Service]
+Type=notify
+NotifyAccess=all
+Delegate=yes
+TimeoutSec=0
+Environment=PATH=/usr/share/docker.io/contrib:/usr/sbin:/usr/bin
+ExecStart=/usr/share/docker.io/contrib/dockerd-rootless.sh --iptables=false --bridge=none {options}
+END
+loginctl enable-linger lab
+systemctl start user@1000
+for action in daemon-reload "restart docker"; do
+  runuser -u lab -- env XDG_RUNTIME_DIR=/run/user/1000 systemctl --user $action
+done
+"""
+
+
+class Variant(NamedTuple):
+    """A host. Those with the same boot options share one boot, so each set-up builds on the last."""
+
+    name: str
+    set_up: str = ""
+    boot_options: str = ""
+    user: str = "root"
+    # Unset where the product runs outside the guest.
+    socket: str | None = "/run/docker.sock"
+    # What this host cannot enforce, and the hop at which `direct` loses it.
+    loses: tuple[tuple[str, str], ...] = ()
+    warns: tuple[str, ...] = ()
+    has_default_pids_limit: bool = False
+
+
+VARIANTS = (
+    Variant("v2-systemd"),
+    Variant("v2-remote", socket=None),
+    Variant(
+        "v2-podman",
+        "systemctl start podman.socket",
+        socket="/run/podman/podman.sock",
+        has_default_pids_limit=True,
+    ),
+    Variant("v2-rootless", _ROOTLESS.format(options=""), user="lab", socket="/run/user/1000/docker.sock"),
+    Variant(
+        "v2-rootless-driver-none",
+        _ROOTLESS.format(options="--exec-opt native.cgroupdriver=cgroupfs"),
+        user="lab",
+        socket="/run/user/1000/docker.sock",
+        loses=tuple((resource, "kernel") for resource in _RESOURCES),
+    ),
+    Variant("v2-systemd-swap", _SWAP, warns=("swap-open",)),
+    Variant("v2-cgroupfs", f"swapoff -a\n{_CGROUPFS}"),
+    Variant("v2-no-memory-controller", boot_options="cgroup_disable=memory", loses=(("memory", "engine"),)),
+)
+
+
+def _auditor(guest: Guest, variant: Variant, arguments: str) -> str:
+    """The command's standard output, whatever its status."""
+    if variant.socket is None:
+        command = [sys.executable, "-m", "auditor", *arguments.split(), "--host", guest.url]
+        environment = os.environ | {"PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+        return subprocess.run(
+            command, cwd=guest.share, env=environment, capture_output=True, text=True
+        ).stdout
+    script = (
+        f"cd; cat >compose.yaml; export DOCKER_HOST=unix://{variant.socket};"
+        f" python3 -m auditor {arguments} 2>progress"
+    )
+    return guest.run(f"runuser -u {variant.user} -- sh -c {shlex.quote(script)} </share/compose.yaml || true")
+
+
+def _faults(variant: Variant, record: dict[str, Any], diagnosis: dict[str, Any]) -> list[str]:
+    lost = dict(variant.loses)
+    expected: dict[tuple[str, str], tuple[str, str | None, str]] = {}
+    for resource in _RESOURCES:
+        replaced = resource == "pids" and variant.has_default_pids_limit
+        expected["envelope", resource] = ("different" if replaced else "missing", "envelope", "exceeded")
+        hop = lost.get(resource)
+        expected["direct", resource] = ("missing", hop, "exceeded") if hop else ("enforced", None, "held")
+    found = {
+        (replica["path"], check["resource"]): (
+            check["verdict"],
+            check["lost_at"],
+            (check["probe"] or {}).get("result"),
+        )
+        for replica in record.get("replicas", ())
+        for check in replica["checks"]
+    }
+    faults = [error["message"] for error in record["errors"] + diagnosis["errors"]]
+    faults += [
+        f"{key}: {found.get(key)}, not {wanted}"
+        for key, wanted in expected.items()
+        if found.get(key) != wanted
+    ]
+    if not record.get("cleanup", {}).get("verified"):
+        faults.append("the clean-up was not verified")
+    codes = {finding["code"] for finding in record["findings"]}
+    faults += [f"no {code} finding" for code in variant.warns if code not in codes]
+    fixes = [
+        {finding["fix"] for finding in result["findings"] if finding["code"] == "host-cannot-enforce"}
+        for result in (record, diagnosis)
+    ]
+    if fixes[0] != fixes[1] or bool(fixes[0]) != bool(lost):
+        faults.append(f"the run's fixes for the host are {fixes[0]}, and doctor's are {fixes[1]}")
+    return faults
+
+
+def _try_host(guest: Guest, variant: Variant) -> bool:
+    started = time.monotonic()
+    guest.run(variant.set_up)
+    diagnosis = _auditor(guest, variant, "doctor --format json")
+    record = _auditor(guest, variant, _RUN if variant.socket else f"{_RUN} --shared-host")
+    faults = _faults(variant, json.loads(record), json.loads(diagnosis))
+    folder = ROOT / "evidence" / ("runs" if faults else "reference")
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"format-1-{variant.name}.json"
+    path.write_text(record)
+    outcome = "WRONG" if faults else "right"
+    print(
+        f"{variant.name}: {outcome}, {time.monotonic() - started:.0f} s, {path.relative_to(ROOT)}", flush=True
+    )
+    for fault in faults:
+        print(f"  {fault}", flush=True)
+    return not faults
+
+
+def main(names: list[str]) -> None:
+    known = [variant.name for variant in VARIANTS]
+    if unknown := set(names) - set(known):
+        sys.exit(f"There is no host {' or '.join(sorted(unknown))}. There are: {', '.join(known)}.")
+    if os.geteuid() != 0:
+        sys.exit("Building the guest needs root.")
+    apt_install(_PROGRAMS, busybox=True)
+    install_clients()
+    build_base(TOOLS / "guest")
+    build_disk(TOOLS / "guest", ROOT)
+    outcomes = []
+    chosen = [variant for variant in VARIANTS if variant.name in (names or known)]
+    for boot_options, variants in groupby(chosen, lambda variant: variant.boot_options):
+        with booted(TOOLS / "guest", boot_options) as guest:
+            shutil.copy(ROOT / "harness/guest/compose.yaml", guest.share)
+            outcomes += [_try_host(guest, variant) for variant in variants]
+    print(f"{sum(outcomes)} passed, {outcomes.count(False)} failed")
+    sys.exit(not all(outcomes))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
