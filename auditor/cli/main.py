@@ -1,5 +1,6 @@
 """The `auditor` command."""
 
+import gc
 import sys
 from importlib import import_module
 from itertools import pairwise
@@ -68,4 +69,8 @@ def _fail(arguments: list[str], status: Status, problem: Problem) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    # Little here makes cycles, and collecting takes a sixth of a short command's time, most of it at exit.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

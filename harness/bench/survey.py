@@ -1,9 +1,10 @@
 """Every other command, path and format, at a usual size and at ten times that."""
 
 from collections.abc import Iterator
+from typing import get_args
 
+from auditor.cli.options import RecordFormat
 from auditor.engine.swarm import become_manager
-from auditor.reports import FORMATS
 from harness.bench import plan_inputs, quota_inputs
 from harness.bench.inputs import EXAMPLES, compose_file, fill_with_containers, kubernetes_file, orch_file
 from harness.bench.timing import Bench, Command, Timing
@@ -48,5 +49,5 @@ def _work(bench: Bench, engine: DisposableEngine, scale: int) -> Iterator[tuple[
     record = folder / "scan.json"
     yield "scan, 50 containers", ["scan", "--format=json", "--output", record]
     yield "diff, of that scan", ["diff", record, record]
-    for name in FORMATS:
+    for name in get_args(get_args(RecordFormat)[0]):
         yield f"report, of that scan, {name}", ["report", record, "--format", name]
