@@ -129,8 +129,17 @@ def test_colour_is_for_terminals_that_want_it(auditor, save):
     assert "\x1b" not in auditor("report", file).stdout
 
 
-@pytest.mark.parametrize("format_name", ["markdown", "html", "csv", "junit"])
-def test_validate_offers_the_review_formats(auditor, examples, format_name):
-    outcome = auditor("validate", examples / "atlas.yaml", "--format", format_name)
-    assert outcome.status == 0
-    assert {"csv": "402653184", "junit": 'failures="0"'}.get(format_name, "384Mi") in outcome.stdout
+@pytest.mark.parametrize(
+    ("command", "format_name", "status", "shown"),
+    [
+        ("validate atlas.yaml", "csv", 0, "402653184"),
+        ("validate atlas.yaml", "markdown", 0, "| 384Mi |"),
+        ("plan port-clash.yaml --nodes nodes.yaml", "html", 2, "<code>replica-unplaced</code>"),
+        ("plan port-clash.yaml --nodes nodes.yaml", "junit", 2, '<failure type="replica-unplaced"'),
+        ("quota quota/big2.yaml --state quota/tenant-a.json", "csv", 2, ",exceeds"),
+    ],
+)
+def test_offline_commands_offer_the_review_formats(auditor, examples, command, format_name, status, shown):
+    outcome = auditor(*command.split(), "--format", format_name, cwd=examples)
+    assert outcome.status == status
+    assert shown in outcome.stdout

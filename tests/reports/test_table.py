@@ -63,6 +63,11 @@ def test_the_headline_names_the_deployer():
     assert headline(clean()) == "OK: direct: 6/6 limits enforced; your deployer was not tested."
 
 
+def test_the_headline_says_why_a_record_fails_whose_checks_all_hold():
+    erased = clean(exit_status=Status.FINDING, findings=(Finding("limit-erased", "error", "Gone.", ""),))
+    assert headline(erased).startswith("FAIL: the run found limit-erased; direct: 6/6 limits enforced")
+
+
 def test_an_expected_loss_is_not_called_ok():
     expected = atlas(exit_status=Status.HOLDS, findings=(), policy=Policy(expect={"envelope": "missing"}))
     assert headline(expected).startswith("AS EXPECTED: orch v0.3.0 (a model): 6/6 limits lost")
@@ -87,7 +92,7 @@ def test_the_one_probed_replica_folds_with_the_rest_and_keeps_its_probe():
     probed = replica(enforced("cpu", CPU, probe=Probe("held", "", CPU, 251_200_000)), number=2)
     text = shown(record(replica(enforced("cpu", CPU)), probed))
     assert f"atlas-api {TIMES}2" in text
-    assert "probe held: ~251m against 250m" in text
+    assert "probe held: ~251m of 250m" in text
 
 
 def test_amounts_that_differ_are_exact_and_in_one_unit():

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from auditor.model.record import Record
+from auditor.model.result import Status
 from auditor.reports.review.groups import Group, deployer_of
-from auditor.reports.review.outcomes import LOST, is_inconclusive, is_limit
+from auditor.reports.review.outcomes import LOST, is_inconclusive, is_limit, outcomes_in
 from auditor.reports.text import counted, listed, one_line
 
 
@@ -31,11 +32,16 @@ def _mishaps(source: str, record: Record) -> list[str]:
     subject = source or f"the {record.kind}"
     silent = sum(host.error is not None for host in record.engines)
     left = sum(owned.absent is False for owned in record.cleanup.objects)
+    # An erased limit or an extra replica fails a record whose every check holds.
+    unexplained = record.exit_status is Status.FINDING and "failed" not in outcomes_in(record)
+    severities = ("error", "warning") if record.policy.fail_on_warning else ("error",)
+    codes = list({finding.code: None for finding in record.findings if finding.severity in severities})
     mishaps = {
         f"{subject} was interrupted": record.status == "interrupted",
         f"{subject} failed": record.status == "failed",
         f"{subject} left {counted(left, 'object')}": left,
         f"{counted(silent, 'host')} did not answer": silent,
+        f"{subject} found {listed(codes, 3)}": unexplained and codes,
     }
     return [clause for clause, applies in mishaps.items() if applies]
 
@@ -91,7 +97,7 @@ def _tally(groups: list[Group], noun: str = " limits") -> str:
         for index, (count, words) in enumerate(counts)
     ] or ["no declared limit was checked"]
     if required:
-        parts.append(f"{counted(required, 'required limit')} not set")
+        parts.insert(0, f"{counted(required, 'required limit')} not set")
     if inconclusive:
         parts.append(f"{counted(inconclusive, 'probe')} inconclusive")
     return ", ".join(parts)

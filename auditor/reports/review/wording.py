@@ -139,7 +139,7 @@ def probe_text(check: Check) -> str:
         rough_amount_text(check.resource, probe.measured),
         amount_text(check.resource, probe.limit),
     )
-    return f"probe {probe.result}: {measured} against {limit}"
+    return f"probe {probe.result}: {measured} of {limit}"
 
 
 def state_text(replica: Replica) -> str:
