@@ -74,6 +74,7 @@ class Cluster(NamedTuple):
     services: dict[str, PublishedService]
     hosts: dict[str, Host]
     active_nodes: frozenset[str]
+    down_nodes: frozenset[str]
     tasks: list[PublishedTask]
 
 
@@ -90,6 +91,7 @@ def cluster_of(manager: Engine) -> Cluster:
             for node, each in zip(nodes, described, strict=True)
         },
         frozenset(n.id for n in nodes if (n.status.state, n.spec.availability) == ("ready", "active")),
+        frozenset(node.id for node in nodes if node.status.state != "ready"),
         tasks,
     )
 

@@ -64,9 +64,9 @@ def _read(
         used, for_job = _provide(lab, reference, pull=pull)
         nodes = {survey.host.swarm_node_id: survey for survey in surveys}
         if wanted := through.active_nodes.intersection(nodes):
-            dumps = read_nodes(lab, for_job, wanted, stop, pulls=pull)
-            for node_id, dump in dumps.items():
-                _apply(nodes[node_id], dump)
+            dumps = read_nodes(lab, for_job, through.active_nodes, stop, pulls=pull)
+            for node_id in wanted.intersection(dumps):
+                _apply(nodes[node_id], dumps[node_id])
         for survey in surveys:
             if survey.host.swarm_node_id in wanted:
                 continue

@@ -43,10 +43,9 @@ def survey_fleet(
 ) -> Fleet:
     surveys: dict[Endpoint, Survey] = {}
     progress(f"Scanning {endpoints[0].url if len(endpoints) == 1 else f'{len(endpoints)} hosts'}")
-    for survey in _as_they_finish(partial(survey_host, brief=brief, timeout=timeout), endpoints):
+    look = partial(survey_host, brief=brief, timeout=timeout, connections=connections)
+    for survey in _as_they_finish(look, endpoints):
         surveys[survey.host.endpoint] = survey
-        if survey.engine is not None:
-            connections.enter_context(survey.engine)
         if waiting := next((endpoint for endpoint in endpoints if endpoint not in surveys), None):
             progress(f"Scanned {len(surveys)} of {len(endpoints)} hosts, and waiting for {waiting.url}")
     fleet = _without_repeats([surveys[endpoint] for endpoint in endpoints])

@@ -22,11 +22,12 @@ _PAUSE = 0.1
 _PULL_SECONDS = 300.0
 
 
-def job_spec(lab: Lab, name: str, image: str) -> dict[str, Any]:
+def _spec(lab: Lab, name: str, image: str) -> dict[str, Any]:
     return {
         "Name": name,
         "Labels": lab.labels,
-        "Mode": {"GlobalJob": {}},
+        # With no restarts this runs once. Removing a `GlobalJob` leaves its tasks and containers for ever.
+        "Mode": {"Global": {}},
         "TaskTemplate": {
             "ContainerSpec": {
                 "Image": image,
@@ -53,10 +54,10 @@ def read_nodes(
     """For each node, its cgroups or the reason why there are none."""
     name = lab.unique_name("agent")
     # The manager's own task has a container that can be asked about.
-    lab.claim("container", f"{name}.*")
+    containers = lab.claim("container", f"{name}.*")
     claim = lab.claim("service", name)
     try:
-        service_id = swarm.create_service(lab.engine, job_spec(lab, name, image))
+        service_id = swarm.create_service(lab.engine, _spec(lab, name, image))
     except TimedOutError:
         lab.unanswered.append(claim)
         raise
@@ -69,6 +70,8 @@ def read_nodes(
     tasks = _wait(lab, service_id, node_ids, time.monotonic() + seconds, stop)
     if stop.is_set():
         return {}
+    own = tasks.get(lab.engine.host.swarm_node_id or "")
+    lab.collect(containers, settle=own is not None and own.ended)
     with ThreadPoolExecutor(WORKERS) as pool:
         dumps = pool.map(lambda node_id: _dump(lab, tasks.get(node_id)), node_ids)
         return dict(zip(node_ids, dumps, strict=True))

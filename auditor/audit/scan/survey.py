@@ -1,6 +1,7 @@
 """Look at one host, with GET requests alone."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from auditor.audit.scan.matching import Matcher, Target
@@ -80,18 +81,13 @@ def unread_replica(
     )
 
 
-def survey_host(endpoint: Endpoint, brief: Brief, timeout: float) -> Survey:
-    """The caller closes the survey's engine."""
+def survey_host(endpoint: Endpoint, brief: Brief, timeout: float, connections: ExitStack) -> Survey:
     try:
-        engine = Engine(endpoint, timeout)
+        engine = connections.enter_context(Engine(endpoint, timeout))
+        sightings = list_containers(engine, stopped_too=bool(brief.matcher.targets))
     except EngineError as error:
         return Survey(Host(endpoint=endpoint, error=str(error)))
     survey = Survey(engine.host, engine)
-    try:
-        sightings = list_containers(engine, stopped_too=bool(brief.matcher.targets))
-    except EngineError as error:
-        engine.api.close()
-        return Survey(Host(endpoint=endpoint, name=engine.host.name, error=str(error)))
     entries = (brief.entry(sighting, survey.name) for sighting in sightings)
     survey.entries = [entry for entry in entries if entry.sighting.live or _explains_an_absence(entry)]
     selected = [entry for entry in survey.entries if entry.selected]

@@ -40,6 +40,15 @@ def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> 
             nodes[node_id] = Survey(host)
             fleet.managers[len(fleet.surveys)] = manager
             fleet.surveys.append(nodes[node_id])
+    fleet.findings += [
+        Finding(
+            "swarm-node-down",
+            "warning",
+            f"The Swarm node {cluster.hosts[node_id].name} is down, so whatever still runs on it was not checked.",
+            "Bring it back, scan it with --host, or remove it with `docker node rm`.",
+        )
+        for node_id in sorted(cluster.down_nodes - nodes.keys())
+    ]
     listed = {
         entry.sighting.labels.get(f"{SWARM}task.id"): entry
         for node in nodes.values()
