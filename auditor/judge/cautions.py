@@ -66,7 +66,7 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
 
 
 def _soft_fix(check: Check, host: Host) -> str:
-    if cannot_enforce(host, check.resource):
+    if check.lost_at in ("engine", "kernel") and cannot_enforce(host, check.resource):
         return host_fix(host, check.resource)
     if check.resource == "cpu_shares" or check.lost_at in ("envelope", "agent"):
         return hop_fix(check.lost_at)

@@ -116,8 +116,11 @@ def _what_happened(checks: Sequence[Check]) -> str:
         text += ", so the container has no such limit of its own"
         caps = [(check.resource, check.shared_cap) for check in checks if check.shared_cap]
         if caps:
-            shared = listed(f"{amount_text(resource, cap.amount)} by {cap.set_by}" for resource, cap in caps)
-            text += f" (it is capped only at {shared})"
+            shared = listed(
+                f"{cap.set_by} caps {NAMES[resource]} at {amount_text(resource, cap.amount)}"
+                for resource, cap in caps
+            )
+            text += f" (only {shared})"
     elif any(check.values.get("kernel", check.values.get(hop)) != check.values.get(hop) for check in checks):
         in_effect = " and ".join(value_at(check, next(reversed(check.values))) for check in checks)
         text += f", and the kernel holds {in_effect}"
