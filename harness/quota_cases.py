@@ -115,7 +115,8 @@ class _Draw(random.Random):
         if self.chance(5):
             term = {"topologyKey": "zone", "labelSelector": {}, "namespaceSelector": {}}
             spec["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-        if self.chance(15):
+        # The server sums amounts finer than 1m before it rounds them, and then refuses its own sum.
+        if self.chance(15) and "0.1m" not in str(spec):
             sizes = {"cpu": "1" if risky and self.chance(30) else "12", "memory": "12Gi"}
             sides = ("requests", "limits")
             spec["resources"] = {

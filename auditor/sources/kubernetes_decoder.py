@@ -81,7 +81,9 @@ class Decoder:
         if get_origin(bare) is dict:
             if not isinstance(data, dict):
                 return self._wrong_type(data, dict, path)
-            return {key: self._value(item, get_args(bare)[1], (*path, key)) for key, item in data.items()}
+            # `kubectl apply` drops an entry that has no value.
+            entries = ((key, item) for key, item in data.items() if item is not None)
+            return {key: self._value(item, get_args(bare)[1], (*path, key)) for key, item in entries}
         if isinstance(bare, type) and issubclass(bare, Part):
             return self._part(data, bare, path)
         return self._scalar(data, hint, bare, path)
@@ -152,8 +154,6 @@ class Decoder:
             data = _BOOLEANS[data]
         if isinstance(data, float) and data.is_integer() and bare is not str:
             data = int(data)
-        if bare is str and data is None:
-            return ""
         if bare in _TYPE_NAMES and type(data) is not bare:
             return self._wrong_type(data, bare, path)
         if bare is hint and bare in _TYPE_NAMES:

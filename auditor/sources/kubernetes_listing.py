@@ -67,7 +67,7 @@ def _json_items(data: bytes) -> Iterator[Object]:
             if version == header.api_version
             else None
         )
-        yield from [item] if item and is_stored(item) else _checked(bytes(raw))
+        yield from [item] if item and item.name and is_stored(item) else _checked(bytes(raw))
 
 
 def _yaml_items(data: bytes) -> Iterator[Object]:

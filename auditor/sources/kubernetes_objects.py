@@ -1,6 +1,7 @@
 """Documents to typed Kubernetes objects, each with its place in its file."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,17 +15,24 @@ from auditor.sources.documents import Document
 from auditor.sources.kubernetes_decoder import Decoder
 from auditor.sources.kubernetes_merges import merged
 from auditor.sources.problems import FieldPath, closest
+from auditor.units.errors import quoted
 
-_GROUPS = {version.rpartition("/")[0] for version, _ in KINDS.values()} | {"extensions"}
-# Built-in kinds whose names are close to those of the kinds that are read.
-_LOOK_ALIKES = (
-    "ServiceAccount",
+_GROUPS = {version.rpartition("/")[0] for version, _ in KINDS.values()}
+# With `KINDS`, all that these versions serve. Any other kind under them is a slip.
+_CLOSED_VERSIONS = ("v1", "apps/v1", "batch/v1")
+_OTHER_KINDS = (
+    "Binding",
+    "ComponentStatus",
+    "ConfigMap",
+    "ControllerRevision",
+    "Endpoints",
+    "Event",
+    "Namespace",
+    "Node",
     "PersistentVolume",
     "PodTemplate",
-    "ControllerRevision",
-    "Node",
-    "CSINode",
     "Secret",
+    "ServiceAccount",
 )
 
 
@@ -58,17 +66,17 @@ class Manifests:
     def _decode(self, document: Document, data: Any, path: FieldPath) -> Object | None:
         if not (shape := self._shape(document, data, path)):
             return None
+        # A server has checked a stored object, and may know fields that are new.
         stored = isinstance(data.get("metadata"), dict) and "uid" in data["metadata"]
+        item = None
         if stored:
-            # A server has checked it, and may know fields that are new.
-            try:
-                return msgspec.convert(data, shape, dec_hook=decode_quantity)
-            except msgspec.ValidationError:
-                pass
-        decoder = Decoder(document, path, data["kind"], check_names=not stored)
-        item = decoder.decode(data, shape)
-        self.problems += decoder.problems
-        self.findings += decoder.findings
+            with suppress(msgspec.ValidationError):
+                item = msgspec.convert(data, shape, dec_hook=decode_quantity)
+        if item is None:
+            decoder = Decoder(document, path, data["kind"], check_names=not stored)
+            item = decoder.decode(data, shape)
+            self.problems += decoder.problems
+            self.findings += decoder.findings
         if item and shape is not Object and not item.name:
             self.problems.append(
                 document.problem("required", "metadata.name is required.", *path, "metadata", "name")
@@ -90,27 +98,20 @@ class Manifests:
                 refuse("required", f"{key} is required of every Kubernetes object.", key)
             return None
         version, kind = data["apiVersion"], data["kind"]
-        if version.rpartition("/")[0] not in _GROUPS:
-            return Object
-        if kind in KINDS:
+        group = version.rpartition("/")[0]
+        # A custom group has a dot, and may use a built-in kind's name.
+        if kind in KINDS and (group in _GROUPS or "." not in group):
             served, shape = KINDS[kind]
             if version == served:
                 return shape
-            refuse(
-                "value", f"No {kind} is served under apiVersion {version!r}. Write {served}.", "apiVersion"
-            )
+            refuse("value", f"No {kind} is served under {quoted(version)}. Write {served}.", "apiVersion")
             return None
-        if (meant := _meant_kind(kind)) and KINDS[meant][0] == version:
-            refuse("value", f"There is no kind {kind!r} in {version}. Did you mean {meant!r}?", "kind")
+        if version in _CLOSED_VERSIONS and kind not in _OTHER_KINDS:
+            meant = closest(kind, [*KINDS, *_OTHER_KINDS])
+            advice = f" Did you mean {meant!r}?" if meant else ""
+            refuse("value", f"There is no kind {quoted(kind)} in {version}.{advice}", "kind")
             return None
         return Object
-
-
-def _meant_kind(kind: str) -> str | None:
-    if kind in _LOOK_ALIKES or kind == "ConfigMap":
-        return None
-    meant = closest(kind, [*KINDS, *_LOOK_ALIKES])
-    return meant if meant in KINDS else None
 
 
 def _items(data: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:

@@ -47,7 +47,7 @@ def _surprise(side: Side, resource: str, written: Any) -> Finding | None:
     if side == "limits" and resource in ("cpu", "memory") and not amount:
         fix = "Write an amount above zero, or remove the line."
         if written is None:
-            message = f"{subject} is blank, which Kubernetes reads as 0: no limit."
+            message = f"{subject} is blank, so none is set."
             return Finding("limit-erased", "error", message, fix)
         return Finding("kubernetes-zero-limit", "warning", f"{subject} is {text}, which means no limit.", fix)
     if (

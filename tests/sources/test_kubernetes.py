@@ -142,6 +142,8 @@ def test_placement(read):
         (POD + "  container: [{name: app}]", "unknown-field", 5, "Did you mean 'containers'?"),
         (APP.replace("Pod", "pod"), "value", 2, "Did you mean 'Pod'?"),
         (APP.replace("Pod", "Deployment"), "value", 1, "Write apps/v1"),
+        (APP.replace("Pod", "Workload"), "value", 2, "no kind"),
+        (APP.replace("v1", "core/v1"), "value", 1, "Write v1"),
         (APP.replace("name: web", ""), "required", 3, "metadata.name"),
         (f"{APP}---\n{APP}", "duplicate-name", 10, "input.yaml:1"),
     ],
@@ -172,7 +174,7 @@ def test_all_mistakes_come_at_once_and_quote_no_environment(read):
         ("resources: {limits: {memory: 128m}}", "kubernetes-millibytes", "warning", Limits(None, 1)),
         ("resources: {limits: {cpu: 250}}", "kubernetes-many-cores", "warning", Limits(250 * 10**9)),
         ("resources: {limits: {cpu: 0}}", "kubernetes-zero-limit", "warning", Limits()),
-        ("resources: {limits: {memory: }}", "limit-erased", "error", Limits()),
+        ("resources: {requests: {memory: 1Gi}, limits: {memory: }}", "limit-erased", "error", Limits()),
         (
             "<<: {resources: {limits: {cpu: 1}}}\n    resources: {requests: {cpu: 1}}",
             "limit-erased",
