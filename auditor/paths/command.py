@@ -10,13 +10,14 @@ import msgspec
 from auditor.engine.errors import NotFoundError
 from auditor.engine.objects import Found, ListedKind, labelled
 from auditor.lab.entries import RUN_LABEL, Claim, Teardown, Watched
+from auditor.lab.processes import Finished
 from auditor.lab.session import Lab
 from auditor.lab.sweep import is_claimed
 from auditor.model.record import Deployer, PlannedObject, Replica
 from auditor.model.result import InputError, Problem, UsageError
 from auditor.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
 from auditor.paths.deployer_file import DeployerFile, filled_in, read_deployer
-from auditor.paths.interface import Deployment, Order, Slot, beyond_host
+from auditor.paths.interface import DeployerError, Deployment, Order, Slot, beyond_host
 from auditor.paths.manifests import MANIFESTS, Subject
 from auditor.paths.programs import Program, write_file
 from auditor.paths.services import Service, refuse_publishing, services_of, too_large_for
@@ -24,6 +25,8 @@ from auditor.paths.services import Service, refuse_publishing, services_of, too_
 _KINDS: tuple[ListedKind, ...] = ("service", "container", "volume", "network")
 _ID_LINE = re.compile(r"^[ \t]*([0-9a-f]{12,64})\s*?$", re.MULTILINE)
 _PAUSE = 0.1
+# By then the command itself is at fault.
+_MOST_FAILURES = 3
 
 
 def prepare(order: Order) -> Deployment:
@@ -59,30 +62,44 @@ class _Commands:
         self._file = file
         self._settings = settings
         self._seen: set[str] = set()
+        self._short = False
 
     def deploy(self, services: list[Service]) -> Iterator[Replica]:
         lab = self._lab
         # The commands choose the names.
         claims = [lab.claim(kind, "*") for kind in _KINDS]
-        complete = True
+        failures: list[DeployerError] = []
         for service in services:
             if beyond_host(service.resources, lab.engine.host):
                 yield from service.unmade(state="untried", reason=too_large_for(lab.engine.host))
                 continue
-            containers = self._await_containers(service, self._run(service))
-            complete &= len(containers) >= len(service.slots)
-            for index, container_id in enumerate(containers):
-                yield service.slot(index).filled(container_id, state="running")
-            reason = (
-                f"the deploy command neither labelled nor printed a container for it in {self._file.wait:g} s"
-            )
-            yield from service.unmade(len(containers), state="not-running", reason=reason)
+            program, finished, printed = self._run(service)
+            if finished.status == 0:
+                yield from self._rows(service, printed)
+                continue
+            # One manifest that it refuses must not hide the others.
+            failures.append(program.failure(finished))
+            self._seen.update(found.id for found in self._labelled())
+            if finished.status is None or len(failures) == _MOST_FAILURES:
+                break
         for claim in claims:
             # A container that is late may yet come.
-            lab.collect(claim, settle=complete)
+            lab.collect(claim, settle=not failures and not self._short)
+        if failures:
+            raise failures[0]
 
-    def _run(self, service: Service) -> list[str]:
-        """Gives the containers whose IDs it printed."""
+    def _rows(self, service: Service, printed: list[str]) -> Iterator[Replica]:
+        containers = self._await_containers(service, printed)
+        self._short |= len(containers) < len(service.slots)
+        for index, container_id in enumerate(containers):
+            yield service.slot(index).filled(container_id, state="running")
+        reason = (
+            f"the deploy command neither labelled nor printed a container for it in {self._file.wait:g} s"
+        )
+        yield from service.unmade(len(containers), state="not-running", reason=reason)
+
+    def _run(self, service: Service) -> tuple[Program, Finished, list[str]]:
+        """The list has the containers without our label whose IDs it printed."""
         lab, file, values = self._lab, self._file, self._values(service)
         variables = {f"AUDITOR_{name.upper()}": value for name, value in values.items()}
         program = Program(
@@ -93,10 +110,7 @@ class _Commands:
             Teardown(teardown, file.directory, program.environment, self._order.timeout)
         )
         finished = program.run(filled_in(file.deploy, values), file.directory)
-        printed = self._watch(finished.stdout)
-        if finished.status != 0:
-            raise program.failure(finished)
-        return printed
+        return program, finished, self._watch(finished.stdout)
 
     def _values(self, service: Service) -> dict[str, str]:
         lab, resources, name = self._lab, service.resources, self._lab.unique_name("command")

@@ -41,7 +41,7 @@ def find_docker() -> str:
                 return os.path.abspath(docker)  # noqa: PTH100 - a link may be what picks the program
     message = (
         "--path swarm reads Compose files with `docker stack config`, and no docker on PATH has it. "
-        "Install docker CLI 23 or later: see https://docs.docker.com/engine/install/."
+        "Install a current docker CLI: see https://docs.docker.com/engine/install/."
     )
     raise AuditorError(Problem("tool", message))
 

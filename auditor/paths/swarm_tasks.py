@@ -93,6 +93,8 @@ class Decisions:
     def _state(self, spec: Spec, task: Task, here: bool) -> tuple[State, str | None]:
         if task.status.state == "running":
             return "running", None
+        if "executable file not found" in task.status.err:
+            return "untried", "the stand-in image cannot run `sleep`, so name a busybox with --image"
         if task.node_id and not here and "No such image" in task.status.err:
             return "untried", "the node that Swarm chose does not have the stand-in image"
         if (here or self._host.swarm_nodes == 1) and beyond_host(spec.resources, self._host):
