@@ -145,8 +145,11 @@ def ask_server(server: ApiServer, cases: list[Case]) -> dict[str, Answer]:
 
 
 def _wording(message: str) -> list[str]:
-    """Without a generated name, and with the parts of a list, whose order is by chance, sorted."""
+    """Without what is left to chance: a generated name, the order of a list, and the notation of a sum."""
     reason = re.split(r'" is (?:forbidden|invalid): ', message)[-1]
+    if used := re.search(r"used: (\S+),", reason):
+        exact = re.sub(r"(?<==)[^,]+", lambda amount: str(Quantity.parse(amount[0]).milli), used[1])
+        reason = reason.replace(used[0], exact)
     return sorted(reason[1:-1].split(", ")) if reason.startswith("[") else [reason]
 
 
