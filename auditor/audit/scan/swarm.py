@@ -44,7 +44,7 @@ def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> 
         Finding(
             "swarm-node-down",
             "warning",
-            f"The Swarm node {cluster.hosts[node_id].name} is down, so whatever still runs on it was not checked.",
+            f"The Swarm node {cluster.hosts[node_id].name} is down, so what runs on it was not checked.",
             "Bring it back, scan it with --host, or remove it with `docker node rm`.",
         )
         for node_id in sorted(cluster.down_nodes - nodes.keys())

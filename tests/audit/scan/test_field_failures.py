@@ -1,6 +1,11 @@
 """Each way in which limits get lost in the field, as a scan of a real engine sees it."""
 
+import shutil
+
 import pytest
+
+from auditor.lab.private_engine import search_path
+from harness.engines import disposable_engine
 
 pytestmark = pytest.mark.system
 
@@ -103,3 +108,25 @@ def test_a_parents_cap_counts_and_never_satisfies_require(engine, scan, write_cg
     assert result.verdict("capped", "pids") == ("different", "kernel")
     assert result.check("sharing", "pids")["shared_cap"]["amount"] == 15
     assert result.messages("limit-required")[0].startswith("sharing:")
+
+
+def test_the_host_cannot_enforce_it(scan, compose_file, compose_labels, tmp_path, monkeypatch):
+    # A private engine starts in a mount namespace of its own, where this hides the memory controller.
+    (tmp_path / "dockerd").write_text(f"""#!/bin/sh -e
+        if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+            echo cpu pids >/run/controllers
+            mount --bind /run/controllers /sys/fs/cgroup/cgroup.controllers
+        else
+            umount /sys/fs/cgroup/memory
+        fi
+        exec {shutil.which("dockerd", path=search_path())} "$@"
+    """)
+    (tmp_path / "dockerd").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with disposable_engine() as engine:
+        engine.run("web", compose_labels("web"), Memory=64 * MIB)
+
+        result = scan(compose_file(web={"mem_limit": "64m"}), "--host", engine.url)
+
+    assert result.verdict("web", "memory")[0] == "missing"
+    assert "the host" in result.messages("host-cannot-enforce")[0]

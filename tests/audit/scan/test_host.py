@@ -172,3 +172,24 @@ def test_a_declared_replica_that_stopped_says_why(engine, scan, compose_file, co
     assert result.status == 2
     assert "web replica 1:" in result.messages("replica-not-running")[0]
     assert "status 7" in result.messages("replica-not-running")[0]
+
+
+def test_drift_in_a_real_compose_project_is_found_across_new_containers(engine, scan, auditor, compose_file):
+    def deploy(**limits):
+        service = {"command": ["sleep", "600"], "network_mode": "none", "stop_signal": "SIGKILL", "scale": 2}
+        compose_file(web=service | limits)
+        subprocess.run(["docker-compose", "up", "--detach", "--pull=never"], check=True, capture_output=True)
+        return scan()
+
+    old = deploy(pids_limit=10, mem_limit="64m")
+    assert scan(".").status == 0
+    new = deploy(pids_limit=10)
+
+    done = auditor("diff", old.path, new.path, "--format", "json")
+
+    assert (old.status, new.status, done.status) == (0, 0, 2)
+    assert [(c["workload"], c["replica"], c["resource"], c["kind"]) for c in done.json["changes"]] == [
+        ("shop/web", 1, "memory", "lost"),
+        ("shop/web", 2, "memory", "lost"),
+    ]
+    assert done.json["unchanged"] == 2

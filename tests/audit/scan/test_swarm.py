@@ -138,3 +138,18 @@ def test_a_node_that_lacks_the_image_is_unverified_and_the_rest_are_read(swarm, 
     assert "node3" in message
     assert "--pull" in message
     assert result.record["cleanup"]["verified"]
+
+
+def test_a_task_that_cannot_be_placed_says_why(swarm, scan, compose_file):
+    manager = swarm.manager.client
+    container = {"Image": swarm.image_id, "Labels": STACK}
+    template = {"ContainerSpec": container, "Placement": {"Constraints": ["node.labels.none==such"]}}
+    service_id = api.create_service(manager, {"Name": "shop_db", "TaskTemplate": template})
+    try:
+        wait_until(lambda: any(task.status.err for task in api.tasks(manager, [service_id])), "it is pending")
+        result = scan(compose_file(db={"pids_limit": 5}), "--host", swarm.manager.url, "--name", "db")
+    finally:
+        manager.api.send("DELETE", f"/services/{service_id}")
+
+    assert result.status == 2
+    assert "no suitable node" in result.messages("replica-not-running")[0]
