@@ -16,7 +16,7 @@ from auditor.engine.errors import EngineError, NoEngineError
 from auditor.lab import guard, image, private_engine
 from auditor.lab.session import Lab, Session
 from auditor.model.placement import Node, Strategy
-from auditor.model.record import DryRun, PlannedObject, Policy, Record, Replica
+from auditor.model.record import DryRun, NodeSize, PlannedObject, Policy, Record, Replica
 from auditor.model.result import Finding, UsageError, status_of
 from auditor.model.workload import Input, Workload
 from auditor.observe.owned import observe_owned
@@ -75,7 +75,8 @@ def _work(
 ) -> None:
     job = _read(options, announce)
     deployers = tuple(deployment.deployer for deployment in job.deployments.values())
-    recording.update(inputs=job.inputs, findings=job.findings, deployers=deployers)
+    nodes = tuple(NodeSize(node.name, node.nano_cpus, node.memory_bytes) for node in job.nodes or ())
+    recording.update(inputs=job.inputs, findings=job.findings, deployers=deployers, nodes=nodes)
     engine = _existing_engine(options, announce)
     if engine is not None:
         session.connections.enter_context(engine)

@@ -4,8 +4,8 @@ import typer
 
 from auditor.cli import options, policy
 from auditor.cli.output import finish
-from auditor.cli.report import _is_among
-from auditor.model.result import Result, UsageError
+from auditor.cli.report import refuse_to_replace
+from auditor.model.result import Result
 
 EXAMPLES = (
     "auditor diff monday.json tuesday.json",
@@ -26,13 +26,11 @@ def command(
     The exit status is 2 where a limit was lost or changed, and 3 where that cannot be told.
     """
 
-    replaces = output is not None and _is_among(output, [old, new])
+    refuse_to_replace([old, new], format_name, output)
 
     def job() -> Result:
         from auditor.audit.diff import diff
 
-        if replaces:
-            raise UsageError("--output would replace this record. Name another file.")
         return diff(old, new, allow_unverified=allow_unverified, fail_on_warning=fail_on == "warning")
 
-    finish(job, format_name, None if replaces else output)
+    finish(job, format_name, output)

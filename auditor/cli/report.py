@@ -30,18 +30,18 @@ def command(
 
         return review(records)
 
-    if output and _is_among(output, records):
-        problem = Problem("usage", "--output would replace this record. Name another file.", str(output))
-        raise typer.Exit(emit(Result(exit_status=Status.BAD_INPUT, errors=(problem,)), format_name, None))
+    refuse_to_replace(records, format_name, output)
     result = attempt(job)
     if type(result) is Result:
         raise typer.Exit(emit(result, format_name, output))
     raise typer.Exit(Status.HOLDS if deliver(result, format_name, output) else Status.COULD_NOT_CHECK)
 
 
-def _is_among(output: Path, records: list[str]) -> bool:
+def refuse_to_replace(records: list[str], format_name: str, output: Path | None) -> None:
     for record in records:
         with suppress(OSError):
-            if output.samefile(record):
-                return True
-    return False
+            if output is not None and output.samefile(record):
+                problem = Problem("usage", "--output would replace this record. Name another file.", record)
+                raise typer.Exit(
+                    emit(Result(exit_status=Status.BAD_INPUT, errors=(problem,)), format_name, None)
+                )

@@ -55,6 +55,14 @@ class Deployer(Struct, frozen=True):
     model: bool = False
 
 
+class NodeSize(Struct, frozen=True):
+    """A node that a nodes file describes."""
+
+    name: str
+    nano_cpus: int
+    memory_bytes: int
+
+
 class StandInImage(Struct, frozen=True):
     reference: str
     id: str
@@ -108,6 +116,7 @@ class Record(Result, frozen=True, kw_only=True):
     policy: Policy = Policy()
     inputs: tuple[Input, ...] = ()
     engines: tuple[Host, ...] = ()
+    nodes: tuple[NodeSize, ...] = ()
     deployers: tuple[Deployer, ...] = ()
     image: StandInImage | None = None
     replicas: tuple[Replica, ...] = ()

@@ -20,7 +20,7 @@ _Row = dict[str, object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # The list in a result's JSON that gives the rows.
-_LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas"}
+_LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas", "Drift": "changes"}
 
 
 def render(result: Result, screen: Screen) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from auditor.model.host import Host
 from auditor.model.observation import Check
-from auditor.model.record import Record, Replica
+from auditor.model.record import NodeSize, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.reports.review.outcomes import is_limit
 from auditor.units.display import NANO
@@ -37,10 +37,13 @@ class Load(Struct):
     node: str = ""
     # Unset for a node that only a nodes file or a Swarm manager knows of.
     host: Host | None = None
+    size: NodeSize | None = None
     containers: int = 0
     sums: dict[Resource, Sums] = field(default_factory=lambda: defaultdict(Sums))
 
     def available(self, resource: Resource) -> int | None:
+        if self.size is not None:
+            return self.size.nano_cpus if resource == "cpu" else self.size.memory_bytes
         if self.host is None:
             return None
         return (self.host.cpus * NANO if resource == "cpu" else self.host.memory_bytes) or None
@@ -73,13 +76,16 @@ def node_loads(records: dict[str, Record]) -> list[Load]:
     """A run's paths are alternatives, so each has its own sums. A scanned host has them even if idle."""
     loads: dict[tuple[str, str, str, int], Load] = {}
     for source, record in records.items():
+        sizes = {size.name: size for size in record.nodes}
         for replica in record.replicas:
             if (node := replica.placement.node) is None:
                 continue
             key = source, replica.path, node, replica.engine
             if key not in loads:
                 host = record.engines[replica.engine]
-                loads[key] = Load(source, replica.path, node, host if host_name(host) == node else None)
+                own = host if host_name(host) == node else None
+                size = sizes.get(node) if replica.placement.strategy != "swarm" else None
+                loads[key] = Load(source, replica.path, node, own, size)
             loads[key].add(replica)
         busy = {replica.engine for replica in record.replicas if replica.placement.node is not None}
         for index, host in enumerate(record.engines):

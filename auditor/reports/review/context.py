@@ -28,6 +28,7 @@ def engine_text(host: Host) -> str:
         f"cgroup v{host.cgroup_version} ({host.cgroup_driver})" if host.cgroup_version else "",
         "rootless" if host.rootless else "",
         "private" if host.private else "",
+        "through its Swarm's manager" if host.identity is None else "",
     )
     return f"{host_name(host)}, {', '.join(filter(None, traits))}"
 
@@ -36,7 +37,9 @@ def notes_of(source: str, record: Record) -> list[str]:
     notes = [cleanup_text(record), *_caveats(record)]
     if 0 < len(record.engines) <= _MOST_ENGINES:
         notes += [f"Engine: {engine_text(host)}." for host in record.engines if host.error is None]
-    if record.image:
+    if record.image and record.kind == "scan":
+        notes.append(f"Agent image: {record.image.reference}.")
+    elif record.image:
         notes.append(f"Stand-in image: {record.image.reference}. Your own image was not run.")
     files = listed([given.file for given in record.inputs])
     identity = f"{record.kind} {record.run_id}{f' of {files}' if files else ''}, {record.started_at}."

@@ -84,7 +84,7 @@ def _port_text(port: Port) -> str:
         "" if port.host_ip is None else f"[{port.host_ip}]:" if ":" in port.host_ip else f"{port.host_ip}:"
     )
     mode = " (ingress)" if port.ingress else ""
-    return f"{address}{port.public or 'none'}->{port.container}/{port.protocol}{mode}"
+    return f"{address}{port.public or 'none'}:{port.container}/{port.protocol}{mode}"
 
 
 def _resource_table(

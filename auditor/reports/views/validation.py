@@ -1,6 +1,7 @@
 from auditor.model.resources import Limits, Requests
 from auditor.model.result import Status
 from auditor.model.validation import Validation, WorkloadBudget
+from auditor.reports.text import counted
 from auditor.reports.view import Cell, Table, View
 from auditor.units.display import amount_text
 
@@ -23,17 +24,13 @@ def view(result: Validation) -> View:
         notes.insert(0, "A workload that runs on every node is counted once.")
     verdict = "Valid" if result.exit_status == Status.HOLDS else "Read, with findings"
     return View(
-        f"{verdict}: {_count(len(workloads), 'workload')}, {_count(replicas, 'replica')}.",
+        f"{verdict}: {counted(len(workloads), 'workload')}, {counted(replicas, 'replica')}.",
         (
             Table("Each replica", ("Workload", "Dialect", *_AMOUNTS), each),
             Table("Budget", ("Workload", "Replicas", *_AMOUNTS), tuple(budgets)),
         ),
         tuple(notes),
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _replicas(workload: WorkloadBudget) -> str:
