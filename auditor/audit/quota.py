@@ -9,7 +9,7 @@ from auditor.model.quota import QuotaReview
 from auditor.model.result import Finding, InputError, Problem, UsageError, status_of
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, read_files
-from auditor.sources.kubernetes_listing import documents_in_stream
+from auditor.sources.kubernetes.listing import documents_in_stream
 from auditor.units.errors import QuantityRangeError
 
 
@@ -55,24 +55,24 @@ def _review_orch(
     documents: list[Document], state: list[SourceFile], namespace: str | None
 ) -> tuple[QuotaReview, Sequence[Finding]]:
     from auditor.capacity.quota import orch
-    from auditor.sources import checks, quota_orch
-    from auditor.sources.orch import reader
+    from auditor.sources import checks
+    from auditor.sources.orch import quota, reader
 
     declared = reader.read(documents)
     if not declared.workloads:
         raise InputError(Problem("required", "The candidate has no service.", documents[0].file))
     checks.require_usable(declared.workloads)
-    return orch.review(declared.workloads, quota_orch.read_state(state, namespace)), declared.findings
+    return orch.review(declared.workloads, quota.read_state(state, namespace)), declared.findings
 
 
 def _review_kubernetes(
     documents: list[Document], state: Sequence[str], namespace: str | None, now: datetime
 ) -> tuple[QuotaReview, Sequence[Finding]]:
     from auditor.capacity.quota import kubernetes
-    from auditor.sources import quota_kubernetes
+    from auditor.sources.kubernetes import quota
 
-    candidates, findings = quota_kubernetes.read_candidates(documents)
-    objects, state_findings = quota_kubernetes.read_state(read_files(state))
+    candidates, findings = quota.read_candidates(documents)
+    objects, state_findings = quota.read_state(read_files(state))
     try:
         return kubernetes.review(candidates, objects, now, namespace), findings + state_findings
     except QuantityRangeError as error:

@@ -45,9 +45,9 @@ def _is_orch(data: Any) -> bool:
 
 
 def _read_kubernetes(documents: list[Document], options: ReadOptions) -> Declarations:
-    from auditor.sources import kubernetes
+    from auditor.sources.kubernetes import reader
 
-    return kubernetes.read(documents)
+    return reader.read(documents)
 
 
 def _read_compose(documents: list[Document], options: ReadOptions) -> Declarations:

@@ -11,7 +11,7 @@ from auditor.model.placement import Node, Occupant, Taint
 from auditor.model.resources import Limits
 from auditor.model.result import InputError
 from auditor.sources.documents import Document
-from auditor.sources.kubernetes_objects import Located, Manifests
+from auditor.sources.kubernetes.objects import Located, Manifests
 from auditor.sources.nodes.inventory import Inventory, Item, Task
 from auditor.units.errors import QuantityRangeError
 from auditor.units.kubernetes import Quantity

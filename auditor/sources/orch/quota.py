@@ -11,7 +11,7 @@ from auditor.model.result import InputError, Problem
 from auditor.model.workload import Workload
 from auditor.sources.dialects import is_orch_service, recognise
 from auditor.sources.documents import Document, SourceFile, convert
-from auditor.sources.kubernetes_listing import documents_in_stream
+from auditor.sources.kubernetes.listing import documents_in_stream
 from auditor.sources.orch import reader
 from auditor.units.errors import INT64_MAX
 

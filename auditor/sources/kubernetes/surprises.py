@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from auditor.model.kubernetes import SIDES, Object, Side, decode_quantity
 from auditor.model.kubernetes_kinds import PodMaker, pod_spec_path
 from auditor.model.result import Finding
-from auditor.sources.kubernetes_objects import Located
+from auditor.sources.kubernetes.objects import Located
 from auditor.sources.problems import FieldPath
 from auditor.units.kubernetes import Quantity
 

@@ -19,9 +19,9 @@ from auditor.model.resources import CORE_RESOURCES, Limits, Resources
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Container, Declarations, Workload
 from auditor.sources.documents import Document
-from auditor.sources.kubernetes_objects import Located, Manifests
-from auditor.sources.kubernetes_placement import placement_rules
-from auditor.sources.kubernetes_surprises import surprises, unread_kinds
+from auditor.sources.kubernetes.objects import Located, Manifests
+from auditor.sources.kubernetes.placement import placement_rules
+from auditor.sources.kubernetes.surprises import surprises, unread_kinds
 from auditor.sources.problems import FieldPath, closest, field_name
 from auditor.units.errors import QuantityRangeError
 

@@ -9,7 +9,7 @@ from auditor.model.kubernetes import Object, decode_quantity
 from auditor.model.kubernetes_kinds import KINDS, is_stored
 from auditor.model.result import InputError
 from auditor.sources.documents import Document, SourceFile, documents
-from auditor.sources.kubernetes_objects import Manifests
+from auditor.sources.kubernetes.objects import Manifests
 
 # Valid JSON has this only between two values, as when two outputs are piped one after the other.
 _BETWEEN_JSON_VALUES = re.compile(rb"(?<=[}\]])[ \t\r]*\n\s*(?=[{\[])")

@@ -9,9 +9,9 @@ from auditor.model.result import Finding, InputError, Problem
 from auditor.sources.checks import MAX_REPLICAS
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile
-from auditor.sources.kubernetes_listing import documents_in_stream, listed_objects
-from auditor.sources.kubernetes_objects import Manifests
-from auditor.sources.kubernetes_surprises import surprises, unread_kinds
+from auditor.sources.kubernetes.listing import documents_in_stream, listed_objects
+from auditor.sources.kubernetes.objects import Manifests
+from auditor.sources.kubernetes.surprises import surprises, unread_kinds
 
 
 def read_candidates(documents: list[Document]) -> tuple[list[Candidate], list[Finding]]:

@@ -12,8 +12,8 @@ from auditor.model.kubernetes_kinds import KINDS
 from auditor.model.result import Finding, Problem
 from auditor.model.workload import Origin
 from auditor.sources.documents import Document
-from auditor.sources.kubernetes_decoder import Decoder
-from auditor.sources.kubernetes_merges import merged
+from auditor.sources.kubernetes.decoder import Decoder
+from auditor.sources.kubernetes.merges import merged
 from auditor.sources.problems import FieldPath, closest
 from auditor.units.errors import quoted
 

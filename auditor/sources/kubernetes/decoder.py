@@ -10,7 +10,7 @@ from auditor.model.kubernetes import Object, Part, Requirements, decode_quantity
 from auditor.model.kubernetes_kinds import ControllerSpec
 from auditor.model.result import Finding, Problem
 from auditor.sources.documents import Document
-from auditor.sources.kubernetes_fields import CONTROLLER_FIELDS, SIZING_FIELDS, UNREAD_FIELDS
+from auditor.sources.kubernetes.fields import CONTROLLER_FIELDS, SIZING_FIELDS, UNREAD_FIELDS
 from auditor.sources.problems import FieldPath, closest, field_name, unknown_field_message
 from auditor.units.errors import QuantityError, QuantityRangeError
 from auditor.units.kubernetes import Quantity
