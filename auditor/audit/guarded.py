@@ -1,15 +1,12 @@
 """Do a job that makes things: with a record from the start, and a clean-up whatever happens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from auditor.audit.recording import Recording
-from auditor.lab.cleanup import Cleaned
-from auditor.lab.entries import RUN_LABEL
+from auditor.audit.strangers import label_copied
 from auditor.lab.interruptions import Interrupted, Interruptions
 from auditor.lab.session import Session
-from auditor.model.record import Record
-from auditor.model.result import Finding
 
 
 def guarded(
@@ -17,8 +14,9 @@ def guarded(
     work: Callable[[Session], None],
     timeout: float,
     progress: Callable[[str], None],
-    announce: Callable[[str], None] | None = None,
-) -> Record:
+) -> Sequence[str]:
+    """Gives what failed teardowns said, which the record must not hold."""
+    said: list[str] = []
     session: Session | None = None
 
     def do_work() -> None:
@@ -35,9 +33,9 @@ def guarded(
             return
         progress("Cleaning up")
         cleaned = session.clean_up()
-        _record_cleanup(recording, cleaned)
-        if cleaned.said and announce is not None:
-            announce(cleaned.said.rstrip())
+        recording.cleaned(cleaned.objects)
+        recording.add_findings(label_copied(recording.record, cleaned.strangers))
+        said.extend(cleaned.said)
 
     with Interruptions() as interruptions:
         recording.attempt(do_work)
@@ -47,18 +45,4 @@ def guarded(
         recording.finish()
         if session is not None:
             session.close(finished=recording.record.cleanup.verified)
-    return recording.record
-
-
-def _record_cleanup(recording: Recording, cleaned: Cleaned) -> None:
-    recording.cleaned(cleaned.objects)
-    recording.add_findings(
-        Finding(
-            "label-copied",
-            "warning",
-            f"The {found.kind} {found.name} ({found.id}) has this run's {RUN_LABEL} label, "
-            "but the run did not make it, so it was left alone.",
-            f"If it is nobody else's, run `auditor cleanup --run {recording.record.run_id}`.",
-        )
-        for found in cleaned.strangers
-    )
+    return said

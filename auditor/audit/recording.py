@@ -17,6 +17,8 @@ from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, R
 from auditor.model.result import AuditorError, Finding, Problem, Status, status_of, worst
 from auditor.record import write_record
 
+_LAST_TRY = " To try the teardown a last time and forget it, add `--run ID`."
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -36,12 +38,7 @@ def left_behind(objects: Iterable[OwnedObject]) -> tuple[Finding, ...]:
             "error",
             f"The {each.kind} {each.id} {'is' if each.absent is False else 'may be'} still there"
             + (f": {each.detail.rstrip('.')}." if each.detail else "."),
-            "Mend the cause, then run `auditor cleanup`."
-            + (
-                " To try the teardown a last time and forget it, add `--run ID`."
-                if each.kind == "deployment"
-                else ""
-            ),
+            "Mend the cause, then run `auditor cleanup`." + (_LAST_TRY if each.kind == "deployment" else ""),
         )
         for each in objects
         if not each.absent

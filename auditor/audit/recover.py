@@ -1,16 +1,18 @@
 """Remove what dead runs left, and complete their records."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from auditor.audit.recording import Recording, left_behind
+from auditor.audit.strangers import label_copied, no_journal
 from auditor.engine import objects
 from auditor.engine.client import Engine
 from auditor.engine.endpoint import DEFAULT_ENDPOINT
 from auditor.engine.errors import EngineError
 from auditor.engine.objects import KINDS, Found
-from auditor.lab.cleanup import clean_up
+from auditor.lab.cleanup import Cleaned, clean_up
 from auditor.lab.entries import RUN_LABEL, Claim, Made, Opened, Settled, UsesEngine
 from auditor.lab.journal import Journal, JournalError, journal_path, journals_folder
 from auditor.model.host import Endpoint, Host
@@ -19,27 +21,27 @@ from auditor.model.result import AuditorError, Finding, Problem, Status, UsageEr
 from auditor.record import partial_path, read_record
 
 
-def recover(
-    journal: Journal, timeout: float, *, remove: bool = True, last_try: bool = False
-) -> list[OwnedObject]:
+def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: bool = False) -> Cleaned:
     """Finish a dead run's job. Its journal stays until nothing is left to do.
 
     After a `last_try`, a teardown that still fails no longer counts as something to do.
     """
     finished = False
     try:
-        found = clean_up(journal, {}, timeout, remove=remove).objects
+        cleaned = clean_up(journal, {}, timeout, remove=remove, last_try=last_try)
         if remove:
             for opened in journal.entries(Opened):
                 if opened.record is not None:
-                    _complete_record(Path(opened.record), journal, found)
-            finished = all(each.absent or (last_try and each.kind == "deployment") for each in found)
-        return found
+                    _complete_record(Path(opened.record), journal, cleaned)
+            finished = all(
+                each.absent or (last_try and each.kind == "deployment") for each in cleaned.objects
+            )
+        return cleaned
     finally:
         journal.close(discard=finished)
 
 
-def _complete_record(path: Path, journal: Journal, found: list[OwnedObject]) -> None:
+def _complete_record(path: Path, journal: Journal, cleaned: Cleaned) -> None:
     # A record that was moved, or cannot be written, must not keep the objects alive.
     with suppress(AuditorError, OSError):
         partial_path(path).unlink(missing_ok=True)
@@ -56,11 +58,19 @@ def _complete_record(path: Path, journal: Journal, found: list[OwnedObject]) -> 
         recording.update(engines=tuple(engines))
         if record.finished_at is None:
             recording.interrupt("The run was killed, and its clean-up was finished afterwards.")
-        recording.cleaned(found)
+        recording.cleaned(cleaned.objects)
+        recording.add_findings(label_copied(record, cleaned.strangers))
         recording.finish()
 
 
-def cleanup(named: Endpoint | None, run_id: str | None, timeout: float, *, dry_run: bool) -> CleanupResult:
+def cleanup(
+    named: Endpoint | None,
+    run_id: str | None,
+    timeout: float,
+    announce: Callable[[str], None],
+    *,
+    dry_run: bool,
+) -> CleanupResult:
     """Recover every dead run that has a journal, then look in one engine for our label without one."""
     if run_id is not None and not re.fullmatch(r"\w[\w.-]*", run_id):
         raise UsageError(f"{run_id!r} is not a run ID.")
@@ -72,11 +82,19 @@ def cleanup(named: Endpoint | None, run_id: str | None, timeout: float, *, dry_r
     for path in journalled:
         try:
             if journal := Journal.adopt(path):
-                found += recover(journal, timeout, remove=not dry_run, last_try=run_id is not None)
+                cleaned = recover(journal, timeout, remove=not dry_run, last_try=run_id is not None)
+                found += cleaned.objects
+                for words in cleaned.said:
+                    announce(words)
             elif path.exists():
                 message = f"The run {path.stem} is still going, so it was left alone."
                 findings.append(
-                    Finding("run-alive", "info", message, "It cleans up after itself when it ends.")
+                    Finding(
+                        "run-alive",
+                        "unchecked" if run_id else "info",
+                        message,
+                        "It cleans up after itself when it ends.",
+                    )
                 )
         except JournalError as error:
             errors += error.problems
@@ -92,7 +110,7 @@ def cleanup(named: Endpoint | None, run_id: str | None, timeout: float, *, dry_r
                 findings += left_behind(removed)
             else:
                 found += [OwnedObject(each.kind, each.id, False, each.name) for each in strays]
-                findings += map(_stray_finding, strays)
+                findings += map(no_journal, strays)
     except EngineError as error:
         # Somebody who only ever uses private engines has no default one.
         if named or run_id or Path(DEFAULT_ENDPOINT.url.removeprefix("unix://")).exists():
@@ -100,6 +118,8 @@ def cleanup(named: Endpoint | None, run_id: str | None, timeout: float, *, dry_r
     statuses = [Status.LEFT_BEHIND for each in found if not each.absent] + [
         Status.COULD_NOT_CHECK for _ in errors
     ]
+    # The one run that was asked about is still going.
+    statuses += [Status.COULD_NOT_CHECK for each in findings if each.severity == "unchecked"]
     return CleanupResult(
         exit_status=worst(statuses),
         errors=tuple(errors),
@@ -130,14 +150,4 @@ def _remove_run(engine: Engine, run_id: str, strays: list[Found], timeout: float
     closed = [] if any(each.kind == "service" for each in strays) else [Settled(claim) for claim in claims]
     made = [Made(0, each.kind, each.id, each.name) for each in strays]
     journal.write(UsesEngine(0, engine.host.endpoint, engine.host.identity), *claims, *made, *closed)
-    return recover(journal, timeout)
-
-
-def _stray_finding(found: Found) -> Finding:
-    run_id = found.labels.get(RUN_LABEL, "")
-    return Finding(
-        "no-journal",
-        "error",
-        f"The {found.kind} {found.name} ({found.id}) is labelled as run {run_id}'s, and has no journal.",
-        f"It may be another user's or machine's. If that run is over, run `auditor cleanup --run {run_id}`.",
-    )
+    return recover(journal, timeout).objects

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from auditor.audit.contradictions import contradictions_in
 from auditor.audit.recording import left_behind, this_machine
+from auditor.audit.strangers import is_disowned
 from auditor.engine import objects
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError
@@ -41,7 +42,7 @@ def verify(path: str, named: Endpoint | None, timeout: float) -> CleanupResult:
             found += [replace(each, absent=gone, detail=None) for each in owned]
             if gone is not True and all(each.absent for each in local):
                 found.append(OwnedObject("engine", owned_name(record.run_id), gone))
-        elif owned or (record.finished_at is None and host.error is None):
+        elif owned or (_was_cut_short(record) and host.error is None):
             try:
                 found += _ask_engine(record, index, _endpoint(record, host, named), owned, timeout)
             except EngineError as error:
@@ -66,6 +67,11 @@ def verify(path: str, named: Endpoint | None, timeout: float) -> CleanupResult:
     )
 
 
+def _was_cut_short(record: Record) -> bool:
+    """Then it may have made something that it does not list."""
+    return record.finished_at is None or (record.kind == "run" and record.status != "complete")
+
+
 def _endpoint(record: Record, host: Host, named: Endpoint | None) -> Endpoint:
     return named if named is not None and len(record.engines) == 1 else host.endpoint
 
@@ -86,15 +92,13 @@ def _ask_engine(
             return replace(each, absent=absent, detail=None)
 
         answers = list(pool.map(ask, owned))
-        if record.cleanup.verified:
-            return answers
-        # An unfinished clean-up may not have listed everything.
+        # A slow engine may have acted on a create only after the clean-up had ended.
         listed = {each.id for each in owned}
         return answers + [
             OwnedObject(kind, found.id, False, found.name, index)
             for kind in KINDS
             for found in objects.labelled(engine, kind, f"{RUN_LABEL}={record.run_id}")
-            if found.id not in listed
+            if found.id not in listed and not is_disowned(record, found)
         ]
 
 
@@ -102,7 +106,7 @@ def _ask_machine(record: Record, owned: OwnedObject) -> OwnedObject:
     if owned.kind in ("deployment", "process"):
         # Nothing can be asked about these again, so only a recorded success stands.
         return owned if owned.absent else replace(owned, absent=None)
-    if record.machine != this_machine():
+    if owned.kind not in ("engine", "folder") or record.machine != this_machine():
         return replace(owned, absent=None, detail=None)
     present = cgroups.trees(owned.id) if owned.kind == "engine" else os.path.lexists(owned.id)
     return replace(owned, absent=not present, detail=None)

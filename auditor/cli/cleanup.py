@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from auditor.cli import options
-from auditor.cli.output import finish
+from auditor.cli.output import finish, say
 from auditor.model.result import Result
 
 EXAMPLES = ("auditor cleanup --dry-run", "auditor cleanup", "auditor cleanup --run 20270102-101500-3fa85f64")
@@ -34,6 +34,6 @@ def command(
         from auditor.audit.recover import cleanup
         from auditor.engine.endpoint import named_endpoint
 
-        return cleanup(named_endpoint(host, context), run_id, timeout, dry_run=dry_run)
+        return cleanup(named_endpoint(host, context), run_id, timeout, say, dry_run=dry_run)
 
     finish(job, format_name, output)

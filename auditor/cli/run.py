@@ -76,7 +76,7 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit import run
+        from auditor.audit.preflight import RunOptions
         from auditor.paths import PATHS
         from auditor.sources import ReadOptions
 
@@ -85,7 +85,7 @@ def command(
             raise UsageError(
                 "--private-engine starts its own engine, so it cannot go with --host or --context."
             )
-        settings = run.RunOptions(
+        settings = RunOptions(
             files=files,
             reading=ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name),
             paths=chosen,
@@ -100,7 +100,7 @@ def command(
             context=context,
             private_engine=private_engine,
             shared_host=shared_host,
-            image=image,
+            image=image or None,
             pull=pull,
             publish=publish,
             max_containers=max_containers,
@@ -109,8 +109,12 @@ def command(
             deploy_timeout=deploy_timeout,
         )
         if dry_run:
-            return run.dry_run(settings, say)
+            from auditor.audit.dry_run import dry_run as list_objects
+
+            return list_objects(settings, say)
+        from auditor.audit.run import run
+
         with progress() as show:
-            return run.run(settings, show, say)
+            return run(settings, show, say)
 
     finish(job, format_name, output)

@@ -5,7 +5,7 @@ import hashlib
 from msgspec import field
 
 from auditor.engine.api import Api
-from auditor.engine.errors import EngineError, NotFoundError
+from auditor.engine.errors import EngineError, RefusedError
 from auditor.engine.replies import Created, Reply
 from auditor.model.host import Endpoint, Host
 from auditor.model.privacy import without_credentials
@@ -75,7 +75,10 @@ def describe(api: Api) -> Host:
     # Engines on one machine can share /info's ID. The `none` network gets its ID once for each data root.
     try:
         data_root_mark = api.get("/networks/none", Created).id
-    except NotFoundError:
+    except RefusedError as error:
+        # Podman has no such network, and a proxy that allows only some calls may forbid this one.
+        if error.http_status not in (403, 404):
+            raise
         data_root_mark = ""
     return host_of(api.endpoint, version, info, data_root_mark)
 

@@ -13,8 +13,13 @@ from auditor.model.privacy import without_credentials
 _PULL_TIMEOUT = 300.0
 
 
-class _Progress(msgspec.Struct):
-    error: str = ""
+class _Failure(msgspec.Struct):
+    message: str = "it gave no reason"
+
+
+class _Progress(msgspec.Struct, rename="camel"):
+    # The plain `error` beside it is deprecated, and new engines may leave it out.
+    error_detail: _Failure | None = None
 
 
 def find(engine: Engine, reference: str) -> Image | None:
@@ -42,8 +47,9 @@ def pull(engine: Engine, reference: str) -> Image:
 def _create(engine: Engine, reference: str, query: Query, body: bytes | None, timeout: float | None) -> Image:
     # A failure after the first byte comes inside a reply of status 200.
     for line in engine.api.send("POST", "/images/create", query, body, timeout).splitlines():
-        if line.strip() and (error := engine.api.decode(line, _Progress).error):
-            raise EngineError(without_credentials(f"The engine could not get the image {reference}: {error}"))
+        if line.strip() and (error := engine.api.decode(line, _Progress).error_detail):
+            message = f"The engine could not get the image {reference}: {error.message}"
+            raise EngineError(without_credentials(message))
     image = find(engine, reference)
     if image is None:
         raise EngineError(f"The engine accepted the image {reference}, but does not have it.")

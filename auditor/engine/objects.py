@@ -41,12 +41,26 @@ class _Service(Reply, frozen=True):
     id: str = field(name="ID")
 
 
+class _ImageDetails(Reply, frozen=True):
+    config: _Named | None = None
+
+
 class _Volumes(Reply, frozen=True):
     volumes: list[_Named] | None = None
 
 
 def labelled(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
     """The objects that have `label`, which is `KEY` or `KEY=VALUE`."""
+    key, has_value, value = label.partition("=")
+    # Removals follow from this list, so it does not rest on the engine, or a proxy, heeding the filter.
+    return [
+        found
+        for found in _listed(engine, kind, label)
+        if key in found.labels and (not has_value or found.labels[key] == value)
+    ]
+
+
+def _listed(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
     get, query = engine.api.get, {"filters": {"label": [label]}}
     match kind:
         case "container":
@@ -75,7 +89,20 @@ def labelled(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
             return [Found(kind, each.name, each.name, each.labels or {}) for each in volumes]
         case "image":
             images = get("/images/json", list[Image], query)
-            return [Found(kind, each.id, (each.repo_tags or [""])[0], each.labels or {}) for each in images]
+            return [
+                Found(kind, each.id, (each.repo_tags or [""])[0], _labels_of(engine, each)) for each in images
+            ]
+
+
+def _labels_of(engine: Engine, image: Image) -> dict[str, str]:
+    """Early releases of the containerd image store list no labels."""
+    if image.labels:
+        return image.labels
+    try:
+        config = engine.api.get(f"{_path('image', image.id)}/json", _ImageDetails).config
+    except NotFoundError:
+        return {}
+    return (config and config.labels) or {}
 
 
 def remove(engine: Engine, kind: Kind, object_id: str) -> None:

@@ -87,6 +87,7 @@ class _SshConnection(_TcpConnection):
         command += ["--", self.address.hostname or "", "docker", "system", "dial-stdio"]
         self._hang_up()
         self.sock, theirs = socket.socketpair()
+        self.sock.settimeout(self.timeout)
         with theirs:
             # In its own session, so that Ctrl-C does not cut the line that the clean-up needs.
             self.ssh = subprocess.Popen(

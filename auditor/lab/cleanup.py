@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from auditor.engine.client import Engine
 from auditor.engine.objects import Found
 from auditor.lab import cgroups
-from auditor.lab.entries import Folder, PrivateEngine, Process, Teardown, UsesEngine
+from auditor.lab.entries import Ended, Folder, PrivateEngine, Process, Teardown, UsesEngine
 from auditor.lab.journal import Journal
 from auditor.lab.sweep import Sweep
 from auditor.model.record import OwnedObject
@@ -27,7 +27,7 @@ class Cleaned(NamedTuple):
     # Left alone: they carry the run's label, but the journal does not know them.
     strangers: list[Found]
     # What failed teardowns printed. It is for standard error, and never for a record.
-    said: str = ""
+    said: Sequence[str] = ()
 
 
 def owned_name(run_id: str) -> str:
@@ -36,11 +36,22 @@ def owned_name(run_id: str) -> str:
 
 
 def clean_up(
-    journal: Journal, connected: Mapping[int, Engine], timeout: float, *, remove: bool = True
+    journal: Journal,
+    connected: Mapping[int, Engine],
+    timeout: float,
+    *,
+    remove: bool = True,
+    last_try: bool = False,
 ) -> Cleaned:
-    """`connected` has the engines that a live run still holds. Without `remove`, this only looks."""
+    """`connected` has the engines that a live run still holds. Without `remove`, this only looks.
+
+    The run's folder is kept for a failed teardown to use again, unless this is its `last_try`.
+    """
     # A deployer that still runs would go on making things.
-    report, said = _end_programs(journal, remove)
+    report = _end_programs(journal, remove)
+    deployments, said = _tear_down(journal, remove)
+    report += deployments
+    folder_needed = not last_try and not all(each.absent for each in report)
     with ThreadPoolExecutor(_ENGINES_AT_ONCE) as pool:
         used = journal.entries(UsesEngine)
         swept = list(
@@ -54,7 +65,7 @@ def clean_up(
         if private.cgroup == name
     ]
     for folder in (Path(entry.path) for entry in journal.entries(Folder)):
-        if remove and folder.name == name and all(each.absent for each in report):
+        if remove and folder.name == name and not folder_needed:
             shutil.rmtree(folder, ignore_errors=True)
         local.append(OwnedObject("folder", str(folder), not os.path.lexists(folder)))
     engine_gone = any(each.kind == "engine" for each in local) and all(each.absent for each in local)
@@ -78,37 +89,51 @@ def _sweep(
         return Cleaned(sweep.run(remove=remove, patient=not used.private), sweep.strangers)
 
 
-def _end_programs(journal: Journal, remove: bool) -> tuple[list[OwnedObject], str]:
-    leaders, teardowns = journal.entries(Process), journal.entries(Teardown)
-    if not leaders and not teardowns:
-        return [], ""
+def _end_programs(journal: Journal, remove: bool) -> list[OwnedObject]:
+    ended = {each.leader for each in journal.entries(Ended)}
+    leaders = [leader for leader in journal.entries(Process) if leader not in ended]
+    if not leaders:
+        return []
     # psutil is slow to import, and most runs start no program.
     from auditor.lab import processes
 
-    report = [
+    return [
         OwnedObject("process", str(leader.pid), False)
         for leader in leaders
-        if not (processes.end_session(leader) if remove else not processes.members(leader))
+        if not (processes.end_session(journal, leader) if remove else not processes.members(leader))
     ]
-    said = ""
+
+
+def _tear_down(journal: Journal, remove: bool) -> tuple[list[OwnedObject], list[str]]:
     # A teardown that needs a private engine can never succeed once that is gone.
     too_late = any(not cgroups.trees(each.cgroup) for each in journal.entries(PrivateEngine))
-    for number, teardown in enumerate(teardowns, 1):
-        failure: str | None = "its teardown has not run"
-        if remove:
-            finished = processes.run_program(
-                journal,
-                teardown.command,
-                directory=teardown.directory if Path(teardown.directory).is_dir() else "/",
-                environment=teardown.environment,
-                timeout=teardown.timeout,
-                journalled=False,
-            )
-            failure = None
-            if finished.status != 0 and not too_late:
-                said += finished.stderr or finished.stdout
-                ending = "timed out" if finished.status is None else f"exited with {finished.status}"
-                failure = f"its teardown {ending}"
+    report: list[OwnedObject] = []
+    said: list[str] = []
+    for number, teardown in enumerate(journal.entries(Teardown), 1):
+        failure, words = _failure_of(journal, teardown) if remove else ("has not run", None)
         name = f"{owned_name(journal.run_id)}-{number}"
-        report.append(OwnedObject("deployment", name, None if failure else True, detail=failure))
+        if failure is None or (remove and too_late):
+            report.append(OwnedObject("deployment", name, True))
+        else:
+            report.append(OwnedObject("deployment", name, None, detail=f"its teardown {failure}"))
+            said += [words] if words else []
     return report, said
+
+
+def _failure_of(journal: Journal, teardown: Teardown) -> tuple[str | None, str | None]:
+    """Run it, and give how it failed and what it said."""
+    from auditor.lab.processes import run_program
+
+    try:
+        # Only ever in its own folder: anywhere else, its relative paths would mean other files.
+        finished = run_program(
+            journal,
+            teardown.command,
+            directory=teardown.directory,
+            environment=teardown.environment,
+            timeout=teardown.timeout,
+            journalled=False,
+        )
+    except OSError as error:
+        return f"could not start in {teardown.directory} ({error.strerror})", None
+    return (None, None) if finished.status == 0 else (finished.ending, finished.quoted("The teardown"))

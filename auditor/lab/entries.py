@@ -76,6 +76,12 @@ class Process(_Entry, frozen=True):
     started: float
 
 
+class Ended(_Entry, frozen=True):
+    """A session that was seen to be empty. Its number may now be somebody else's."""
+
+    leader: Process
+
+
 class Teardown(_Entry, frozen=True):
     """The user's own command that undoes a deployment."""
 
@@ -86,4 +92,16 @@ class Teardown(_Entry, frozen=True):
     timeout: float
 
 
-Entry = Opened | UsesEngine | Claim | Made | Settled | Watched | Folder | PrivateEngine | Process | Teardown
+Entry = (
+    Opened
+    | UsesEngine
+    | Claim
+    | Made
+    | Settled
+    | Watched
+    | Folder
+    | PrivateEngine
+    | Process
+    | Ended
+    | Teardown
+)

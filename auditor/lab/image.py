@@ -46,7 +46,8 @@ def choose_image(engine: Engine | None, reference: str | None, *, pull: bool) ->
         if image := images.find(engine, reference):
             return StandInImage(reference, image.id, "named")
     elif cached := images.tagged(engine, _BUSYBOX):
-        return StandInImage((cached[0].repo_tags or [_BUSYBOX])[0], cached[0].id, "cached")
+        # One that was pulled by digest has no tag, and a deployer would pull a plain `busybox`.
+        return StandInImage((cached[0].repo_tags or [cached[0].id])[0], cached[0].id, "cached")
     elif (busybox := static_busybox()) and _runs_our_binaries(engine.host):
         return Import(busybox)
     if pull:

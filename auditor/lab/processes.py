@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,14 +12,17 @@ from typing import NamedTuple
 
 import psutil
 
-from auditor.lab.entries import Process
+from auditor.lab.entries import Ended, Process
 from auditor.lab.journal import Journal
+from auditor.model.privacy import without_credentials
 
 # The program starts only once its process is in the journal.
 _GATE = 'read journalled && exec "$@"'
 # Start times are derived from the boot time, which moves a little with the clock.
 _CLOCK_SLACK = 2.0
 _EXIT_PATIENCE = 5.0
+_LINES_SHOWN = 40
+_CHARACTERS_SHOWN = 8000
 
 
 class Finished(NamedTuple):
@@ -26,6 +30,18 @@ class Finished(NamedTuple):
     status: int | None
     stdout: str
     stderr: str
+
+    def quoted(self, name: str) -> str:
+        """The end of what it said. It is for standard error, and never for a record."""
+        lines = (self.stderr.strip() or self.stdout.strip())[-_CHARACTERS_SHOWN:].splitlines()
+        shown = "".join(f"\n  {line.rstrip()}" for line in lines[-_LINES_SHOWN:])
+        return without_credentials(f"{name} said{f':{shown}' if shown else ' nothing.'}")
+
+    @property
+    def ending(self) -> str:
+        if self.status is None:
+            return "timed out"
+        return f"exited with {self.status}" if self.status >= 0 else f"got signal {-self.status}"
 
 
 def run_program(
@@ -54,20 +70,22 @@ def run_program(
         ) as child,
     ):
         process = Process(child.pid, psutil.Process(child.pid).create_time())
-        status = None
+        # A wait with a timeout would poll, and learn of the end up to 50 ms late.
+        deadline, alarm = time.monotonic() + timeout, threading.Timer(timeout, child.kill)
         try:
             (journal.write if journalled else journal.note)(process)
-            with suppress(subprocess.TimeoutExpired):
-                child.communicate(b"\n", timeout)
-                status = child.returncode
+            alarm.start()
+            child.communicate(b"\n")
+            status = child.returncode if time.monotonic() < deadline else None
         finally:
-            end_session(process)
+            alarm.cancel()
+            end_session(journal, process)
         stdout.seek(0)
         stderr.seek(0)
         return Finished(status, stdout.read(), stderr.read())
 
 
-def end_session(leader: Process) -> bool:
+def end_session(journal: Journal, leader: Process) -> bool:
     """Kill what is left of a session, and say whether it is gone."""
     deadline = time.monotonic() + _EXIT_PATIENCE
     while (pids := members(leader)) and time.monotonic() < deadline:
@@ -75,6 +93,8 @@ def end_session(leader: Process) -> bool:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.01)
+    if not pids:
+        journal.note(Ended(leader))
     return not pids
 
 

@@ -19,6 +19,8 @@ WORKERS = 6
 _LATE_ARRIVAL = 2.0
 # How long to keep trying with no progress. It covers an engine's restart.
 _PATIENCE = 15.0
+# Removing what a supervisor keeps replacing looks like progress for ever.
+_LONGEST = 300.0
 _PAUSE = 0.1
 
 Key = tuple[Kind, str]
@@ -48,7 +50,8 @@ class Sweep:
         claims = [claim for claim in journal.entries(Claim) if claim.engine == used.engine]
         settled = [entry.claim for entry in journal.entries(Settled)]
         self.open_claims = [claim for claim in claims if claim not in settled]
-        self._kinds = [kind for kind in KINDS if any(claim.kind == kind for claim in claims)]
+        # A container takes its image's labels, so any claim can lead to a labelled container.
+        self._kinds = [kind for kind in KINDS if any(kind in (claim.kind, "container") for claim in claims)]
         self._names: dict[Key, str] = {
             (made.kind, made.id): made.name for made in journal.entries(Made) if made.engine == used.engine
         }
@@ -77,6 +80,9 @@ class Sweep:
             if sum(self._absent.values()) > gone_before:
                 last_progress = time.monotonic()
             done = self._failure is None and not self._remaining() and round_started >= quiet_until
+            if not done and time.monotonic() > started + _LONGEST:
+                self._failure = self._failure or "new objects kept appearing as fast as they were removed"
+                return self.known()
             if done or not (remove and patient) or time.monotonic() > last_progress + _PATIENCE:
                 return self.known()
             time.sleep(_PAUSE)

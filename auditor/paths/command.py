@@ -82,9 +82,11 @@ class _Commands:
             self._seen.update(found.id for found in self._labelled())
             if finished.status is None or len(failures) == _MOST_FAILURES:
                 break
+        # A container that is late may yet come, and a Swarm service goes on replacing its own.
+        more_may_come = bool(failures) or self._short
         for claim in claims:
-            # A container that is late may yet come.
-            lab.collect(claim, settle=not failures and not self._short)
+            made = lab.collect(claim, settle=not more_may_come)
+            more_may_come |= claim.kind == "service" and bool(made)
         if failures:
             raise failures[0]
 

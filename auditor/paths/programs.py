@@ -8,11 +8,7 @@ from pathlib import Path
 from auditor.lab.processes import Finished, run_program
 from auditor.lab.session import Lab
 from auditor.model.host import Host
-from auditor.model.privacy import without_credentials
 from auditor.paths.interface import DeployerError, Order
-
-_LINES_SHOWN = 40
-_CHARACTERS_SHOWN = 8000
 
 
 def engine_environment(host: Host) -> dict[str, str | None]:
@@ -61,10 +57,7 @@ class Program:
             )
 
     def show(self, finished: Finished) -> None:
-        """Put the end of what it said on standard error."""
-        lines = (finished.stderr.strip() or finished.stdout.strip())[-_CHARACTERS_SHOWN:].splitlines()
-        shown = "".join(f"\n  {line.rstrip()}" for line in lines[-_LINES_SHOWN:])
-        self._order.announce(without_credentials(f"{self.name} said{f':{shown}' if shown else ' nothing.'}"))
+        self._order.announce(finished.quoted(self.name))
 
     def failure(self, finished: Finished) -> DeployerError:
         """Show what it said, and give the error to raise."""
@@ -74,8 +67,7 @@ class Program:
                 f"{self.name} did not finish within {self._order.timeout:g} s, and was ended. "
                 "Check it, or raise --deploy-timeout."
             )
-        ending = f"exited with {finished.status}" if finished.status > 0 else f"got signal {-finished.status}"
-        return DeployerError(f"{self.name} {ending}. Its own message is on standard error.")
+        return DeployerError(f"{self.name} {finished.ending}. Its own message is on standard error.")
 
 
 @contextmanager

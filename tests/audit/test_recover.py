@@ -13,7 +13,7 @@ import pytest
 
 from auditor.engine.client import Engine
 from auditor.engine.errors import TimedOutError
-from auditor.lab import sweep
+from auditor.lab import image, sweep
 from auditor.lab.journal import journals_folder
 from auditor.lab.session import Session
 from auditor.lab.stand_in import container_body
@@ -109,7 +109,8 @@ def test_cleanup_leaves_a_live_run_alone(held_run, engine, auditor):
 
     assert stat.S_IMODE(journal.stat().st_mode) == 0o600
     assert auditor("cleanup").status == 0
-    assert auditor("cleanup", "--run", journal.stem).status == 0
+    asked = auditor("cleanup", "--run", journal.stem, "--format=json")
+    assert (asked.status, asked.json["verified"]) == (3, False)
     assert len(engine.container_ids()) == 3
     held_run.release.set()
     assert held_run.wait() == 0
@@ -129,6 +130,23 @@ def test_cleanup_finishes_after_a_reboot_and_completes_the_record(held_run, engi
     assert engine.container_ids() == set()
     assert list(journals_folder().iterdir()) == []
     assert auditor("verify", record).status == 0
+
+
+def test_verify_finds_a_container_that_came_after_the_clean_up(held_run, engine, auditor, tmp_path):
+    kill_with_its_reaper(held_run)
+    (record,) = (tmp_path / "evidence/runs").iterdir()
+    engine.run("copied", {"auditor.run": record.stem})
+    auditor("cleanup")
+    assert [each["code"] for each in the_record(tmp_path)["findings"]] == ["label-copied"]
+    assert auditor("verify", record).status == 0
+
+    late = engine.run("late", {"auditor.run": record.stem})
+    result = auditor("verify", record, "--format=json")
+
+    assert (result.status, [each["id"] for each in result.json["objects"] if not each["absent"]]) == (
+        4,
+        [late],
+    )
 
 
 def test_our_label_without_a_journal_is_reported_and_removed_only_by_id(engine, auditor):
@@ -184,6 +202,46 @@ def test_a_name_that_the_run_once_claimed_does_not_make_a_later_container_its_ow
 
     assert [each.id for each in cleaned.strangers] == [theirs]
     assert engine.container_ids() == {theirs}
+
+
+def test_an_engine_that_ignores_label_filters_loses_nothing_foreign(engine, monkeypatch):
+    theirs = engine.run("theirs", {"auditor.run": "another-run"})
+    with lab_behind(engine, None) as lab:
+        get = lab.engine.api.get
+        monkeypatch.setattr(lab.engine.api, "get", lambda path, reply, query=None: get(path, reply))
+        lab.claim("container", "*")
+        lab.claim("image", "*")
+        cleaned = lab.session.clean_up()
+
+    assert (cleaned.objects, cleaned.strangers, engine.container_ids()) == ([], [], {theirs})
+
+
+def test_an_image_that_is_listed_without_its_labels_is_still_removed(engine, monkeypatch):
+    with lab_behind(engine, None) as lab:
+        send = lab.engine.api.send
+
+        def without_labels(method, path, *arguments):
+            reply = send(method, path, *arguments)
+            return reply.replace(b'"Labels"', b'"Unsent"') if path == "/images/json" else reply
+
+        monkeypatch.setattr(lab.engine.api, "send", without_labels)
+        made = image.provide_image(lab, image.Import(image.static_busybox()))
+        (removed,) = lab.session.clean_up().objects
+
+    assert (removed.id, removed.absent) == (made.id, True)
+
+
+def test_the_clean_up_ends_although_it_keeps_finding_more(engine, monkeypatch):
+    def replace_it(call):
+        if call.method == "DELETE":
+            engine.run(f"again-{time.monotonic_ns()}", lab.labels)
+
+    monkeypatch.setattr(sweep, "_LONGEST", 0.5)
+    monkeypatch.setattr(sweep, "_LATE_ARRIVAL", 3600)
+    with lab_behind(engine, replace_it) as lab:
+        lab.claim("container", "*")
+        engine.run("first", lab.labels)
+        assert not all(each.absent for each in lab.session.clean_up().objects)
 
 
 @pytest.mark.parametrize("size", ["4k", "8k"])

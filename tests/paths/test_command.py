@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -142,6 +143,21 @@ def test_a_failure_is_shown_not_recorded_and_cleaned_up(run, engine, deployer, p
     assert (tmp_path / "torn-down").exists()
     assert engine.container_ids() == set()
     assert not engine.client.api.get("/volumes", dict)["Volumes"]
+
+
+def test_a_teardown_that_never_succeeds_is_shown_and_can_be_given_up(
+    run, auditor, engine, deployer, orch_file
+):
+    ran = run(orch_file(), *deployer(f"{LABELLED} {SLEEP}", "echo token-abc is wrong >&2; exit 9"))
+    (folder,) = [Path(each["id"]) for each in ran.record["cleanup"]["objects"] if each["kind"] == "folder"]
+    again = auditor("cleanup", "--format=json")
+
+    assert (ran.status, again.status, folder.exists(), engine.container_ids()) == (4, 4, True, set())
+    assert "token-abc" in ran.stderr
+    assert "token-abc" in again.stderr
+    assert "token-abc" not in ran.text + again.stdout
+    assert auditor("cleanup", "--run", ran.record["run_id"]).status == 4
+    assert (auditor("cleanup").status, folder.exists()) == (0, False)
 
 
 def test_the_teardown_runs_after_a_crash(engine, deployer, orch_file, is_alive, tmp_path):

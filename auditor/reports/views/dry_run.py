@@ -10,6 +10,6 @@ def view(result: DryRun) -> View:
         for each, count in Counter(result.would_make).items()
     )
     return View(
-        f"Dry run: nothing was made or checked. On {result.engine}, a run would make and then remove:",
+        f"Dry run: nothing was made. On {result.engine}, a run would make and then remove:",
         (Table("Objects", ("Count", "Kind", "Path", "What"), rows),),
     )
