@@ -31,20 +31,21 @@ _UNIT_FIX = (
 
 
 def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
+    last_hop = replica.observation.last_hop
     if check.verdict in ("enforced", "configured"):
         yield from _above_host(check, host)
-        if not arrived(check.resource, check.values["declared"], check.values["engine"], host):
+        if not arrived(check.resource, check.values["declared"], check.values[last_hop], host):
             yield Finding(
                 "engine-disagrees",
                 "warning",
-                f"the kernel holds {limits_text([check])} but the engine has {value_at(check, 'engine')},"
+                f"the kernel holds {limits_text([check])} but the engine has {value_at(check, last_hop)},"
                 " which the next restart will apply.",
                 "Create the container again from its declaration.",
             )
         if check.resource == "memory":
             yield from _open_swap(replica, check, host)
     elif check.verdict in ("missing", "different"):
-        yield from _unit_slip(check)
+        yield from _unit_slip(check, last_hop)
     elif check.verdict == "undeclared":
         hop = next(name for name, amount in check.values.items() if amount is not None)
         yield Finding(
@@ -106,9 +107,9 @@ def _open_swap(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     )
 
 
-def _unit_slip(check: Check) -> Iterator[Finding]:
+def _unit_slip(check: Check, last_hop: str) -> Iterator[Finding]:
     hop = check.lost_at or ""
-    declared, seen, sent = check.values["declared"], check.values.get(hop), check.values["engine"]
+    declared, seen, sent = check.values["declared"], check.values.get(hop), check.values[last_hop]
     if check.resource not in ("cpu", "memory", "swap") or not isinstance(declared, int):
         return
     if isinstance(seen, int):

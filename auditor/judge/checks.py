@@ -14,7 +14,7 @@ _OPEN_SWAP = -1
 def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
     declared = observation.declared
     if declared is None:
-        declared = observation.hops.get("engine", Resources())
+        declared = observation.hops.get(observation.last_hop, Resources())
     checks = {
         resource: _check(observation, host, resource, declared)
         for resource in RESOURCES
@@ -44,9 +44,9 @@ def arrived(resource: Resource, declared: Amount, seen: Amount, host: Host) -> b
         return False
     spellings = rounding.through_floats(declared) | {declared}
     # Podman keeps only the quota, and works NanoCpus out from it.
-    return seen in spellings or (
-        host.product == "podman" and seen in map(rounding.to_whole_microseconds, spellings)
-    )
+    by_podman = host.product == "podman" and seen in map(rounding.to_whole_microseconds, spellings)
+    # `docker stack` keeps digits that Compose, which read the declaration, rounds away.
+    return seen in spellings or by_podman or declared in rounding.through_floats(seen)
 
 
 def _limit(resources: Resources, resource: Resource) -> Amount:
@@ -57,6 +57,8 @@ def _limit(resources: Resources, resource: Resource) -> Amount:
 def _check(observation: Observation, host: Host, resource: Resource, declared: Resources) -> Check:
     wanted = _limit(declared, resource)
     values = {"declared": wanted}
+    if resource in observation.untried and observation.state != "not-running":
+        return Check(resource=resource, verdict="unchecked", values=values)
     lost_at = None
     for name, hop in observation.hops.items():
         values[name] = _limit(hop, resource)
@@ -64,17 +66,17 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
             lost_at = name
     if observation.state == "not-running":
         return Check(resource=resource, verdict="not-running", values=values)
-    if observation.state not in ("running", "paused") or "engine" not in values:
+    if observation.state not in ("running", "paused") or observation.last_hop not in values:
         return Check(resource=resource, verdict="unchecked", values=values)
 
     # Each layer rounds what it was handed, so the kernel is compared with the engine where that is right.
-    engine_agrees = lost_at is None or arrived(resource, wanted, values["engine"], host)
+    engine_agrees = lost_at is None or arrived(resource, wanted, values[observation.last_hop], host)
     held = held_by_kernel(
-        observation, host, resource, observation.hops["engine"] if engine_agrees else declared
+        observation, host, resource, observation.hops[observation.last_hop] if engine_agrees else declared
     )
     if held is None:
         # Nothing that such an engine shows is in effect.
-        in_effect = None if cannot_enforce(host, resource) else values["engine"]
+        in_effect = None if cannot_enforce(host, resource) else values[observation.last_hop]
         holds = engine_agrees and in_effect is not None
     else:
         in_effect = values["kernel"] = held.own

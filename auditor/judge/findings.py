@@ -68,6 +68,11 @@ def _remarks(record: Record) -> Iterator[tuple[Replica, _Remark]]:
         host, verdicts = record.engines[replica.engine], {check.verdict for check in replica.checks}
         if "not-running" in verdicts:
             yield replica, (_not_running(replica, host), replica.checks)
+        elif verdicts != {"unchecked"} and (
+            untried := [c for c in replica.checks if c.verdict == "unchecked"]
+        ):
+            message = f"{limits_text(untried)} could not be tried on this host, which has {host.cpus} CPUs."
+            yield replica, (Finding("limit-untried", "unchecked", message, _UNTRIED[1]), untried)
         elif "unchecked" in verdicts:
             why, fix = _WHY_UNCHECKED.get(replica.observation.state, _UNTRIED)
             message = f"nothing was checked: {_clause(replica.observation.reason or why)}."

@@ -23,7 +23,7 @@ class Held(NamedTuple):
 def held_by_kernel(observation: Observation, host: Host, resource: Resource, asked: Resources) -> Held | None:
     """`None` where the kernel's value is not known."""
     if reading := observation.kernel:
-        if resource == "cpuset" and observation.hops["engine"].cpuset is None:
+        if resource == "cpuset" and observation.hops[observation.last_hop].cpuset is None:
             # cgroup v1 gives every cgroup a copy of its parent's set, which is no limit of its own.
             return Held(None, False)
         if resource in ("cpuset", "cpu_shares", "memory_reservation"):
@@ -40,7 +40,11 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
     if shared and shared.amount >= own_cap:
         shared = None
     # systemd writes its default into the container's own file whenever the engine names no cap.
-    if resource == "pids" and host.cgroup_driver == "systemd" and observation.hops["engine"].pids is None:
+    if (
+        resource == "pids"
+        and host.cgroup_driver == "systemd"
+        and observation.hops[observation.last_hop].pids is None
+    ):
         return Held(None, False, shared or SharedCap(own_cap, SYSTEMD_DEFAULT))
     return Held(own_cap, held.as_asked, shared)
 

@@ -87,7 +87,7 @@ def loss_of(check: Check) -> Loss:
 
 def _cause(check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Cause, str]:
     """Who is at fault, and the fix."""
-    sent = check.values["engine"]
+    sent = check.values.get("engine", check.values.get("task"))
     if check.lost_at == "kernel":
         if check.shared_cap and check.shared_cap.amount == check.values["kernel"]:
             return "parent", _PARENT_FIX

@@ -77,6 +77,8 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     state: State
     # Why it is not running, in the engine's or the scheduler's words.
     reason: str | None = None
+    # Limits that the stand-in went without, because they ask for CPUs that this host does not have.
+    untried: tuple[Resource, ...] = ()
     create_warnings: tuple[str, ...] = ()
     kernel: KernelReading | None = None
     # Why `kernel` is unset for a running container.
@@ -84,6 +86,11 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Asked for only where `kernel` could not be read.
     stats: StatsReading | None = None
     probes: dict[Resource, Probe] = {}
+
+    @property
+    def last_hop(self) -> str:
+        """The hop before the kernel: `engine`, or `task` for a Swarm task on a node that was not asked."""
+        return "task" if "task" in self.hops and "engine" not in self.hops else "engine"
 
 
 class SharedCap(Struct, frozen=True):

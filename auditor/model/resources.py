@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 Resource = Literal["cpu", "memory", "pids", "swap", "cpuset", "cpu_shares", "memory_reservation"]
 Amount = int | str | None
@@ -54,6 +54,9 @@ class Resources(Struct, frozen=True, omit_defaults=True):
     def amount(self, resource: Resource) -> Amount:
         value: Amount = getattr(self, _FIELDS[resource])
         return value
+
+    def without(self, resources: tuple[Resource, ...]) -> "Resources":
+        return structs.replace(self, **{_FIELDS[resource]: None for resource in resources})
 
     @property
     def limits(self) -> Limits:

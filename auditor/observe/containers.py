@@ -118,6 +118,8 @@ def with_inspection(
     if state == "not-running":
         reason = reason or answer.state.error or f"its container exited with status {answer.state.exit_code}"
         state = "untried" if before.state == "untried" else state
+    if answer.state.oom_killed and state in ("unsettled", "not-running"):
+        reason = "it ran out of memory and was killed"
     hops = {**before.hops, "engine": answer.host_config.resources()}
     observation = replace(before, hops=hops, state=state, reason=reason)
     if state in ("running", "paused"):

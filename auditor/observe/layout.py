@@ -38,7 +38,7 @@ class UnreadError(Exception):
 
 
 def settings_of(observation: Observation) -> tuple[Resource, ...]:
-    declared = observation.declared or observation.hops["engine"]
+    declared = observation.declared or observation.hops[observation.last_hop]
     return tuple(setting for setting in SETTING_FILES if declared.amount(setting) is not None)
 
 

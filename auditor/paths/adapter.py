@@ -8,7 +8,7 @@ from auditor.lab.stand_in import container_body
 from auditor.model.record import Replica
 from auditor.model.resources import Resources
 from auditor.model.workload import Port
-from auditor.paths.interface import Slot, beyond_host
+from auditor.paths.interface import Slot
 
 # The engine's exit codes for a command that it could not run, or could not find.
 _UNRUNNABLE = (126, 127)
@@ -17,15 +17,15 @@ _UNRUNNABLE = (126, 127)
 def launch(
     lab: Lab, slot: Slot, resources: Resources, ports: Sequence[Port], hops: dict[str, Resources]
 ) -> Replica:
-    body = container_body(lab.image_id, resources, ports if slot.address else (), slot.address)
+    slot = slot._replace(resources=resources).within(lab.engine.host)
+    body = container_body(lab.image_id, slot.resources, ports if slot.address else (), slot.address)
     try:
         created = lab.create_container(slot.replica.path, body)
     except NotFoundError:
         raise
     except RefusedError as error:
         # A fault of the engine's own says nothing about the declaration.
-        untried = error.http_status != 400 or beyond_host(resources, lab.engine.host)
-        state = "untried" if untried else "not-running"
+        state = "not-running" if error.http_status == 400 else "untried"
         return slot.filled(None, hops=hops, state=state, reason=str(error))
     warnings = tuple(created.warnings or ())
     try:

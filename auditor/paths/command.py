@@ -17,10 +17,10 @@ from auditor.model.record import Deployer, PlannedObject, Replica
 from auditor.model.result import InputError, Problem, UsageError
 from auditor.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
 from auditor.paths.deployer_file import DeployerFile, filled_in, read_deployer
-from auditor.paths.interface import DeployerError, Deployment, Order, Slot, beyond_host
+from auditor.paths.interface import DeployerError, Deployment, Order, Slot
 from auditor.paths.manifests import MANIFESTS, Subject
 from auditor.paths.programs import Program, write_file
-from auditor.paths.services import Service, refuse_publishing, services_of, too_large_for
+from auditor.paths.services import Service, refuse_publishing, services_of
 
 _KINDS: tuple[ListedKind, ...] = ("service", "container", "volume", "network")
 _ID_LINE = re.compile(r"^[ \t]*([0-9a-f]{12,64})\s*?$", re.MULTILINE)
@@ -42,7 +42,9 @@ def prepare(order: Order) -> Deployment:
     settings = settings_by_compose(order.workloads)
 
     def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
-        return _Commands(lab, order, file, settings).deploy(services_of(slots))
+        return _Commands(lab, order, file, settings).deploy(
+            services_of([slot.within(lab.engine.host) for slot in slots])
+        )
 
     planned = tuple(
         PlannedObject("deployment", f"whatever {file.name} makes for {workload.name}", "command")
@@ -70,9 +72,6 @@ class _Commands:
         claims = [lab.claim(kind, "*") for kind in _KINDS]
         failures: list[DeployerError] = []
         for service in services:
-            if beyond_host(service.resources, lab.engine.host):
-                yield from service.unmade(state="untried", reason=too_large_for(lab.engine.host))
-                continue
             program, finished, printed = self._run(service)
             if finished.status == 0:
                 yield from self._rows(service, printed)

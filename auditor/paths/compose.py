@@ -14,9 +14,9 @@ from auditor.model.result import UsageError
 from auditor.model.workload import Port
 from auditor.paths.adapter import launch
 from auditor.paths.compose_file import PROJECT_VARIABLES, Settings, compose_service, settings_by_compose
-from auditor.paths.interface import Deployment, Order, Slot, beyond_host
+from auditor.paths.interface import Deployment, Order, Slot
 from auditor.paths.programs import Program, write_file
-from auditor.paths.services import Service, services_of, too_large_for
+from auditor.paths.services import Service, services_of
 from auditor.sources.compose.program import find_compose
 from auditor.sources.compose.resources import service_resources
 
@@ -40,7 +40,9 @@ def prepare(order: Order) -> Deployment:
     settings = settings_by_compose(order.workloads)
 
     def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
-        return _Project(lab, order, settings).deploy(services_of(slots))
+        return _Project(lab, order, settings).deploy(
+            services_of([slot.within(lab.engine.host) for slot in slots])
+        )
 
     return Deployment(Deployer("compose", _NAME), deploy)
 
@@ -55,29 +57,21 @@ class _Project:
         self._name = lab.unique_name("compose")
 
     def deploy(self, services: list[Service]) -> Iterator[Replica]:
-        host, wanted = self._lab.engine.host, []
-        for service in services:
-            if beyond_host(service.resources, host):
-                yield from service.unmade(state="untried", reason=too_large_for(host))
-            else:
-                wanted.append(service)
-        if not wanted:
-            return
-        stand_ins = {"services": {service.name: self._stand_in(service) for service in wanted}}
+        stand_ins = {"services": {service.name: self._stand_in(service) for service in services}}
         self._file = write_file(self._lab, f"{self._name}.json", msgspec.json.encode(stand_ins))
         self._compose = Program(
             self._lab, self._order, _NAME, PROJECT_VARIABLES | {"COMPOSE_PROGRESS": "quiet"}
         )
         # With --compatibility, Compose joins the parts of a name with underscores.
         self._claim = self._lab.claim("container", f"{self._name}[-_]*", {_PROJECT_LABEL: self._name})
-        refusals = self._up_all(wanted)
+        refusals = self._up_all(services)
         # Where Compose gave up, a create of its own may still be on its way.
         made = self._containers(settle=not refusals)
-        for service in wanted:
+        for service in services:
             yield from self._rows(service, made.get(service.name, []), refusals.get(service.name))
 
     def _stand_in(self, service: Service) -> Settings:
-        stand_in = compose_service(self._lab, self._settings[service.workload.name], len(service.slots))
+        stand_in = compose_service(self._lab, self._settings[service.workload.name], service)
         stand_in["pull_policy"] = "never"
         address = service.slots[0].address
         if address and service.workload.ports:

@@ -7,6 +7,7 @@ from typing import Any
 from auditor.lab.session import Lab
 from auditor.lab.stand_in import COMMAND, USER
 from auditor.model.workload import Workload
+from auditor.paths.services import Service
 from auditor.sources.compose.config import resolve
 from auditor.sources.compose.resources import lookup
 
@@ -25,6 +26,7 @@ _SERVICE_KEYS = (
     "mem_reservation",
     "pids_limit",
 )
+_KEY_OF = {"cpu": "cpus", "cpuset": "cpuset"}
 _DEPLOY_KEYS = {"limits": ("cpus", "memory", "pids"), "reservations": ("cpus", "memory")}
 
 # These would point Compose back at the user's own project.
@@ -70,14 +72,20 @@ def harmless_service(lab: Lab) -> Settings:
     }
 
 
-def compose_service(lab: Lab, settings: Settings, replicas: int) -> Settings:
+def compose_service(lab: Lab, settings: Settings, service: Service) -> Settings:
+    settings = _without(settings, {_KEY_OF[resource] for resource in service.untried})
     return {
         **settings,
         **harmless_service(lab),
         "network_mode": "none",
         "security_opt": ["no-new-privileges"],
-        "deploy": {**settings.get("deploy", {}), "replicas": replicas},
+        "deploy": {**settings.get("deploy", {}), "replicas": len(service.slots)},
     }
+
+
+def _without(settings: Settings, keys: set[str]) -> Settings:
+    kept = {key: value for key, value in settings.items() if key not in keys}
+    return {key: _without(value, keys) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
 def _only(fields: Mapping[str, Any], keys: Sequence[str]) -> Settings:

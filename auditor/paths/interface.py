@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from auditor.lab.session import Lab
 from auditor.model.host import Host
 from auditor.model.record import Deployer, PlannedObject, Replica
-from auditor.model.resources import Resources
+from auditor.model.resources import Resource, Resources
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Input, Port, Workload
 from auditor.units.display import NANO
@@ -38,17 +38,29 @@ class Slot(NamedTuple):
     def has_node(self) -> bool:
         return self.replica.placement.node is not None
 
+    def within(self, host: Host) -> "Slot":
+        """Without the limits that this host cannot try, so that the others can still be."""
+        untried = beyond_host(self.resources, host)
+        if not untried:
+            return self
+        return self._replace(
+            replica=self.filled(None, untried=untried), resources=self.resources.without(untried)
+        )
+
     def filled(self, container_id: str | None, **observed: Any) -> Replica:
         """Its row, with the container and the fields of the observation that the path knows."""
         observation = replace(self.replica.observation, **observed)
         return replace(self.replica, container_id=container_id, observation=observation)
 
 
-def beyond_host(resources: Resources, host: Host) -> bool:
-    """Whether it asks for CPUs that this host lacks, which says nothing about the host it is meant for."""
-    highest_cpu = max(map(int, re.findall(r"\d{1,9}", resources.cpuset or "")), default=0)
-    over_count = not resources.cpu_quota and (resources.nano_cpus or 0) > host.cpus * NANO
-    return over_count or highest_cpu >= host.cpus
+def beyond_host(resources: Resources, host: Host) -> tuple[Resource, ...]:
+    """The limits that need CPUs which this host lacks. That says nothing of the host they are meant for."""
+    highest_cpu = max(map(int, re.findall(r"\d{1,9}", resources.cpuset or "")), default=-1)
+    too_large: dict[Resource, bool] = {
+        "cpu": not resources.cpu_quota and (resources.nano_cpus or 0) > host.cpus * NANO,
+        "cpuset": highest_cpu >= host.cpus,
+    }
+    return tuple(resource for resource, beyond in too_large.items() if beyond)
 
 
 class Order(NamedTuple):

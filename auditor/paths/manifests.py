@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 def _compose(subject: Subject) -> dict[str, Any]:
     service = subject.service
     settings = subject.settings if subject.settings is not None else _as_compose(service.resources)
-    return {"services": {service.name: compose_service(subject.lab, settings, len(service.slots))}}
+    return {"services": {service.name: compose_service(subject.lab, settings, service)}}
 
 
 def _as_compose(resources: Resources) -> Settings:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from auditor.model.host import Host
 from auditor.model.record import Replica
-from auditor.model.resources import Resources
+from auditor.model.resources import Resource, Resources
 from auditor.model.result import UsageError
 from auditor.model.workload import Workload
 from auditor.paths.interface import Order, Slot
@@ -32,6 +31,10 @@ class Service(NamedTuple):
     def resources(self) -> Resources:
         return self.slots[0].resources
 
+    @property
+    def untried(self) -> tuple[Resource, ...]:
+        return self.slots[0].replica.observation.untried
+
     def slot(self, index: int) -> Slot:
         """A deployer may make more replicas than were declared, and each is audited."""
         if index < len(self.slots):
@@ -53,10 +56,6 @@ def services_of(slots: Sequence[Slot]) -> list[Service]:
         Service(f"{_plain(container or workload)}-{number}", members)
         for number, ((workload, container), members) in enumerate(groups.items(), 1)
     ]
-
-
-def too_large_for(host: Host) -> str:
-    return f"it asks for CPUs that this host, with {host.cpus}, does not have"
 
 
 def refuse_publishing(order: Order, path: str, why: str) -> None:

@@ -104,7 +104,7 @@ def _add(sums: Sums, check: Check) -> None:
     elif "kernel" in values:
         sums.in_kernel += _number(values["kernel"])
     elif check.verdict not in ("not-running", "unchecked"):
-        sums.unverified += _number(values.get("engine"))
+        sums.unverified += _number(values.get("engine", values.get("task")))
 
 
 def _number(amount: int | str | None) -> int:
