@@ -9,7 +9,7 @@ from auditor.model.plan import Plan, PlannedReplica
 from auditor.model.resources import Requests
 from auditor.model.result import UsageError, status_of
 from auditor.model.workload import Workload
-from auditor.sources import ReadOptions, load
+from auditor.sources import ReadOptions, checks, load
 from auditor.sources.nodes import load_nodes
 
 
@@ -27,12 +27,11 @@ def plan(
     workloads = declared.workloads
     cluster = load_nodes(node_files, workloads)
     if cluster.is_swarm:
-        from auditor.sources.nodes.stack import as_stack
-
-        workloads = as_stack(workloads)
+        workloads = tuple(workload.as_stack() for workload in workloads)
     placed = place(workloads, cluster.nodes, strategy)
     warnings = round_robin_warnings(workloads, cluster.nodes) if strategy == "planner" else ()
     findings = (*placed.findings, *warnings, *cluster.findings, *declared.findings)
+    findings += tuple(checks.nothing_declared(workloads))
     return Plan(
         exit_status=status_of(findings, fail_on_warning=fail_on_warning),
         findings=findings,
@@ -61,6 +60,6 @@ def _notes(workloads: Sequence[Workload], cluster: Cluster) -> Iterator[str]:
     if any(port.ingress and port.public for workload in workloads for port in workload.ports):
         yield "Replicas share an ingress port only in Swarm. Under `docker compose up` they clash."
     elif not cluster.is_swarm and any(each.dialect == "compose" and each.ports for each in workloads):
-        yield "A Compose file has ingress ports only if it has a Swarm setting, such as deploy.endpoint_mode."
+        yield "A Compose file has ingress ports only if it has a Swarm setting, such as `mode: ingress`."
     if unbooked := [workload.name for workload in workloads if workload.requests == Requests()]:
         yield f"With no CPU or memory request, these fit on any node however full: {some_of(unbooked)}."

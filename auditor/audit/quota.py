@@ -8,8 +8,8 @@ from msgspec import structs
 from auditor.model.quota import QuotaReview
 from auditor.model.result import Finding, InputError, Problem, UsageError, status_of
 from auditor.sources.dialects import recognise
-from auditor.sources.documents import Document, SourceFile, read_files
-from auditor.sources.kubernetes.listing import documents_in_stream
+from auditor.sources.documents import Document, SourceFile, documents, read_files
+from auditor.sources.files import require_utf8
 from auditor.units.errors import QuantityRangeError
 
 
@@ -25,13 +25,14 @@ def review_quota(
     if "-" in candidates and "-" in state:
         raise UsageError("Standard input can hold the candidates or the state, and not both.")
     sources = read_files(candidates)
-    documents = [document for source in sources for document in documents_in_stream(source)]
-    if not documents:
+    require_utf8(namespace)
+    found = [document for source in sources for document in documents(source)]
+    if not found:
         raise InputError(Problem("syntax", "The file is empty.", sources[0].name, 1))
-    if _dialect(documents) == "orch":
-        review, findings = _review_orch(documents, read_files(state), namespace)
+    if _dialect(found) == "orch":
+        review, findings = _review_orch(found, read_files(state), namespace)
     else:
-        review, findings = _review_kubernetes(documents, state, namespace, now or datetime.now(UTC))
+        review, findings = _review_kubernetes(found, state, namespace, now or datetime.now(UTC))
     all_findings = (*review.findings, *findings)
     status = status_of(all_findings, fail_on_warning=fail_on_warning)
     return structs.replace(review, findings=all_findings, exit_status=status)

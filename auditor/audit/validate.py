@@ -6,14 +6,15 @@ from auditor.model.resources import Limits, Requests
 from auditor.model.result import status_of
 from auditor.model.validation import Budget, Validation, WorkloadBudget
 from auditor.model.workload import Workload
-from auditor.sources import ReadOptions, load
+from auditor.sources import ReadOptions, checks, load
 
 
 def validate(files: Sequence[str], options: ReadOptions, *, fail_on_warning: bool = False) -> Validation:
     declared = load(files, options)
+    findings = (*declared.findings, *checks.nothing_declared(declared.workloads))
     return Validation(
-        exit_status=status_of(declared.findings, fail_on_warning=fail_on_warning),
-        findings=declared.findings,
+        exit_status=status_of(findings, fail_on_warning=fail_on_warning),
+        findings=findings,
         workloads=tuple(map(_row, declared.workloads)),
         total=_budget([workload for workload in declared.workloads if workload.replicas]),
     )

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from auditor.model.resources import Limits, Requests, Resource, Resources
 from auditor.model.result import Finding
@@ -99,6 +99,12 @@ class Workload(Struct, frozen=True, kw_only=True):
     # The ID of a stored orch service, which its containers carry as a label.
     service_id: str | None = None
     project: ComposeProject | None = None
+    # A Compose service's ports as Swarm would publish them.
+    stack_ports: tuple[Port, ...] = ()
+
+    def as_stack(self) -> "Workload":
+        """On Swarm's nodes a Compose file is a stack, even one with no setting that says so."""
+        return structs.replace(self, ports=self.stack_ports or self.ports)
 
 
 class Input(Struct, frozen=True):

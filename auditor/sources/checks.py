@@ -34,6 +34,12 @@ def require_usable(workloads: Sequence[Workload]) -> None:
         raise InputError(*problems)
 
 
+def nothing_declared(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    if not workloads:
+        fix = "Check the files. For Compose services under `profiles`, add --profile."
+        yield Finding("no-workloads", "warning", "The files declare no workload.", fix)
+
+
 def findings(workloads: Sequence[Workload]) -> Iterator[Finding]:
     for workload in workloads:
         for container in workload.containers:

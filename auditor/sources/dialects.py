@@ -71,4 +71,9 @@ READERS: dict[Dialect, Reader] = {
 
 
 def recognise(document: Document) -> Dialect | None:
-    return next((dialect for dialect, reader in READERS.items() if reader.recognises(document.data)), None)
+    data = document.data
+    dialect = next((dialect for dialect, reader in READERS.items() if reader.recognises(data)), None)
+    # A chart's values, which a folder may hold, also have `image` and `resources`.
+    if dialect == "orch" and document.source.listed and not is_orch_service(data):
+        return dialect if "name" in data or isinstance(data.get("image"), str) else None
+    return dialect

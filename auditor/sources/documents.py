@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -17,28 +18,34 @@ __all__ = ["Document", "Node", "SourceFile", "convert", "documents", "read_files
 
 T = TypeVar("T")
 
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _STARTS_AS_JSON = re.compile(rb"\s*[{\[]")
 
 
 class Document:
-    """One YAML document, or a JSON file's value.
+    """One YAML document, or one JSON value.
 
     `data` holds plain dicts, lists and scalars. Keys are always text. An unquoted YAML scalar is typed by
     `yaml_tree.resolve`, so `yes` and `on` stay text. Of repeated JSON keys the last counts, as in Go.
     """
 
-    def __init__(self, source: SourceFile, data: Any, node: Node | None = None) -> None:
+    def __init__(
+        self, source: SourceFile, data: Any, node: Node | None = None, text: bytes = b"", first_line: int = 1
+    ) -> None:
         self.source = source
         self.file = source.name
         self.data = data
         self.is_json = node is None
+        # A JSON value's own part of the file, as UTF-8.
+        self.text = text
+        self._first_line = first_line
         self._node = node
 
     @property
     def node(self) -> Node:
         """The YAML tree, with each scalar's source text. For JSON it costs a second, slower parse."""
         if self._node is None:
-            self._node = trees(self.source.data, self.file)[0]
+            self._node = trees(b"\n" * (self._first_line - 1) + self.text, self.file)[0]
         return self._node
 
     def line(self, *path: str | int) -> int:
@@ -57,32 +64,61 @@ class Document:
 
     @cached_property
     def json_lines(self) -> JsonLines:
-        return JsonLines(self.source.data.decode(json.detect_encoding(self.source.data)))
+        return JsonLines(self.text.decode(), self._first_line)
+
+    def repeats_json_keys(self) -> bool:
+        """Quicker than looking for them: decoding drops a repeated key, and formatting does not."""
+        texts = msgspec.json.format(self.text, indent=-1), msgspec.json.encode(self.data)
+        return texts[0].count(b'":') > texts[1].count(b'":')
 
 
 def documents(source: SourceFile) -> list[Document]:
-    """Empty documents are left out, so an empty file gives none."""
+    """Empty documents are left out, so an empty file gives none. JSON values may follow one another."""
     try:
         encoding = json.detect_encoding(source.data)
         utf8 = source.data if encoding == "utf-8" else source.data.decode(encoding).encode()
         if _STARTS_AS_JSON.match(utf8):
-            return [Document(source, _json_value(utf8, source.name))]
+            return list(_json_documents(source, utf8))
     except UnicodeError as error:
         raise InputError(Problem("syntax", "Not UTF-8 text. Save the file as UTF-8.", source.name)) from error
-    except msgspec.DecodeError as error:
+    except InputError as error:
         # Under any other name it may be YAML in flow style.
-        if source.name.endswith(".json"):
-            raise InputError(_json_problem(error, utf8, source.name)) from error
+        if source.name.endswith(".json") or error.problems[0].category != "syntax":
+            raise
     return [Document(source, root.data(), root) for root in trees(source.data, source.name)]
 
 
-def _json_value(utf8: bytes, file: str) -> Any:
+def _json_documents(source: SourceFile, utf8: bytes) -> Iterator[Document]:
+    start, line = 0, 1
+    while start < len(utf8):
+        rest = memoryview(utf8)[start:]
+        try:
+            value, text = _first_json_value(rest)
+        except RecursionError:
+            raise too_deep(source.name) from None
+        except msgspec.DecodeError as error:
+            raise InputError(_json_problem(error, bytes(rest), source.name, line)) from error
+        _check_nesting(value, source.name)
+        yield Document(source, value, None, utf8 if len(text) == len(utf8) else bytes(text), line)
+        start, line = start + len(text), line + utf8.count(b"\n", start, start + len(text))
+
+
+def _first_json_value(text: memoryview) -> tuple[Any, memoryview]:
     try:
-        value = msgspec.json.decode(utf8)
-    except RecursionError:
-        raise too_deep(file) from None
+        return msgspec.json.decode(text), text
+    except msgspec.DecodeError as error:
+        # The position is that of the byte after the first one too many.
+        end = int(trailing[1]) - 1 if (trailing := _TRAILING.search(str(error))) else 0
+        if not end or text[end] not in b"{[":
+            raise
+        return msgspec.json.decode(text[:end]), text[:end]
+
+
+def _check_nesting(value: Any, file: str) -> None:
     level = [value]
     for _ in range(MAX_NESTING):
+        if not level:
+            return
         level = [
             child
             for parent in level
@@ -91,12 +127,11 @@ def _json_value(utf8: bytes, file: str) -> Any:
         ]
     if level:
         raise too_deep(file)
-    return value
 
 
-def _json_problem(error: msgspec.DecodeError, utf8: bytes, file: str) -> Problem:
+def _json_problem(error: msgspec.DecodeError, utf8: bytes, file: str, first_line: int) -> Problem:
     reason, _, offset = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-    line = utf8.count(b"\n", 0, int(offset.rstrip(")")) if offset else len(utf8.rstrip())) + 1
+    line = utf8.count(b"\n", 0, int(offset.rstrip(")")) if offset else len(utf8.rstrip())) + first_line
     return Problem("syntax", f"Not valid JSON: {reason}.", file, line)
 
 

@@ -32,6 +32,7 @@ def read_files(arguments: Sequence[str]) -> list[SourceFile]:
     problems: list[Problem] = []
     for argument in arguments:
         try:
+            require_utf8(argument)
             listed = argument not in ("-", "") and Path(argument).is_dir()
             for name in _manifests(argument) if listed else [argument]:
                 identity = None if name == "-" else Path(name).absolute()
@@ -44,6 +45,13 @@ def read_files(arguments: Sequence[str]) -> list[SourceFile]:
     if problems:
         raise InputError(*problems)
     return list(sources.values())
+
+
+def require_utf8(*names: str | None) -> None:
+    """A result is JSON, which cannot hold any other name."""
+    for name in filter(None, names):
+        if (printable := name.encode(errors="replace").decode()) != name:
+            raise InputError(Problem("file", "This name is not UTF-8. Use another.", printable))
 
 
 def _manifests(folder: str) -> list[str]:
@@ -60,8 +68,7 @@ def _manifests(folder: str) -> list[str]:
 
 
 def _read(name: str, listed: bool) -> SourceFile:
-    if (printable := name.encode(errors="replace").decode()) != name:
-        raise InputError(Problem("file", "The file's name is not UTF-8. Rename it.", printable))
+    require_utf8(name)
     if name == "-":
         name, data = STANDARD_INPUT, sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     else:

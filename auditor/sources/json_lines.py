@@ -15,10 +15,10 @@ _Place = tuple[int, int]
 class JsonLines:
     """`text` must be valid JSON."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, first_line: int) -> None:
         self._text = text
         start = self._after_gap(0)
-        self._root = (start, text.count("\n", 0, start) + 1)
+        self._root = (start, text.count("\n", 0, start) + first_line)
         # For each container's offset: the members passed so far, and the rest.
         self._scans: dict[int, tuple[dict[str | int, _Place], Iterator[tuple[str | int, _Place]]]] = {}
 

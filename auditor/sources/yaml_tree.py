@@ -22,6 +22,12 @@ _WORDS: dict[str, Scalar] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+# YAML 1.1's other booleans. kubectl reads them so wherever they are unquoted, and orch where it wants one.
+BOOLEAN_WORDS = {
+    spell(word): word in ("y", "yes", "on")
+    for word in ("y", "yes", "on", "n", "no", "off")
+    for spell in (str.lower, str.title, str.upper)
+}
 _INTEGER = re.compile(
     r"[-+]?(0[xX][0-9a-fA-F]{1,64}|0[oO][0-7]{1,64}|0[bB][01]{1,64}|(0[0-7]{0,64})|[1-9][0-9]{0,64})"
 )
@@ -46,6 +52,8 @@ class Node(Struct, gc=False):
     tag: str | None = None
     # Entries that `<<` offered and that lost to another of the same key.
     shadowed: "tuple[tuple[str, Node], ...]" = ()
+    # Of a mapping with `<<` or a repeated key: every entry in the file's order, with None for `<<`.
+    written: "list[tuple[str | None, Node]] | None" = None
 
     def get(self, *path: str | int) -> "Node | None":
         node = self
@@ -57,6 +65,10 @@ class Node(Struct, gc=False):
             else:
                 return None
         return node
+
+    def items(self) -> "list[Node]":
+        """For a field that takes one value or a list of them."""
+        return self.value if isinstance(self.value, list) else [self]
 
     def data(self) -> Any:
         value = self.value
@@ -93,7 +105,7 @@ def too_deep(file: str, line: int | None = None) -> InputError:
 
 
 def trees(data: bytes, file: str) -> list[Node]:
-    """The root of each document that is not empty."""
+    """The root of each document that is not empty. Only a Kubernetes one may repeat a key."""
     builder = _Builder(file)
     try:
         roots = list(builder.roots(yaml.CBaseLoader(data)))
@@ -130,7 +142,6 @@ class _Open(Struct):
     values_before: int
     height: int = 1
     key: Node | None = None
-    merge: Node | None = None
 
 
 class _Builder:
@@ -140,6 +151,7 @@ class _Builder:
         # Each anchor's node, with its size and height once aliases are expanded.
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._aliased = 0
+        self._repeats: list[Problem] = []
 
     def roots(self, parser: Any) -> Iterator[Node]:
         stack: list[_Open] = []
@@ -166,8 +178,8 @@ class _Builder:
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 done = stack.pop()
                 node, anchor, size, height = done.node, done.anchor, values - done.values_before, done.height
-                if done.merge is not None:
-                    self._merge(node, done.merge)
+                if node.written:
+                    self._merge(node)
             elif kind is yaml.AliasEvent:
                 node, size, height = self._alias(event.anchor, event.start_mark.line + 1, len(stack))
                 anchor = None
@@ -179,6 +191,9 @@ class _Builder:
             if stack:
                 self._add(stack[-1], node, height)
             else:
+                if not node.get("kind"):
+                    self.problems += self._repeats
+                self._repeats = []
                 yield node
 
     def _alias(self, anchor: str, line: int, depth: int) -> tuple[Node, int, int]:
@@ -208,26 +223,34 @@ class _Builder:
         elif isinstance(entries, dict) and isinstance(key.value, str):
             parent.key = None
             node.line = key.line
-            if key.value == "<<" and key.plain:
-                earlier, parent.merge = parent.merge or node, node
-            else:
-                earlier = entries.setdefault(key.value, node)
-            if earlier is not node:
-                message = f"The key {key.value!r} is already on line {earlier.line}."
-                self.problems.append(Problem("duplicate-key", message, self.file, key.line, key.value))
+            name = None if key.value == "<<" and key.plain else key.value
+            if parent.node.written is None and (name is None or name in entries):
+                parent.node.written = list(entries.items())
+            if parent.node.written is not None:
+                parent.node.written.append((name, node))
+            if name is not None:
+                entries[name] = node
         else:
             message = "A key must be text. If this is a template, render it first."
             raise self._error("syntax", message, key.line)
 
-    def _merge(self, node: Node, merge: Node) -> None:
+    def _merge(self, node: Node) -> None:
+        assert isinstance(node.value, dict)
         shadowed = []
-        for offered in merge.value if isinstance(merge.value, list) else [merge]:
-            if not isinstance(offered.value, dict) or not isinstance(node.value, dict):
-                raise self._error("syntax", "The merge key << takes a mapping or a list of them.", merge.line)
-            for key, entry in offered.value.items():
-                if node.value.setdefault(key, entry) is not entry:
-                    shadowed.append((key, entry))
-            shadowed += offered.shadowed
+        lines: dict[str | None, int] = {}
+        for name, child in node.written or ():
+            if name in lines:
+                message = f"The key {name or '<<'!r} is already on line {lines[name]}."
+                self._repeats.append(Problem("duplicate-key", message, self.file, child.line, name or "<<"))
+            lines.setdefault(name, child.line)
+            for offered in () if name is not None else child.items():
+                if not isinstance(offered.value, dict):
+                    message = "The merge key << takes a mapping or a list of them."
+                    raise self._error("syntax", message, child.line)
+                for key, entry in offered.value.items():
+                    if node.value.setdefault(key, entry) is not entry:
+                        shadowed.append((key, entry))
+                shadowed += offered.shadowed
         node.shadowed = tuple(shadowed)
 
     def _error(self, category: str, message: str, line: int) -> InputError:

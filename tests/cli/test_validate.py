@@ -75,3 +75,10 @@ def test_the_erased_limits_example(auditor, examples):
 def test_the_service_json_example(auditor, examples):
     (atlas,) = auditor("validate", examples / "atlas-service.json", "--format", "json").json["workloads"]
     assert (atlas["requests"]["nano_cpus"], atlas["limits"]["nano_cpus"]) == (250_000_000, 500_000_000)
+
+
+def test_no_workload_is_a_warning(auditor, examples):
+    text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+    for command in (["validate"], ["plan", "--nodes", examples / "nodes.yaml"]):
+        outcome = auditor(*command, "-", "--format", "json", "--fail-on", "warning", stdin=text)
+        assert (outcome.status, outcome.json["findings"][0]["code"]) == (2, "no-workloads")

@@ -204,3 +204,52 @@ def test_other_kinds_are_passed_over_but_not_their_containers(read):
     declared = read(account, rollout, item("Pod"))
     assert len(declared.workloads) == 1
     assert [finding.code for finding in declared.findings] == ["kubernetes-kind-not-read"]
+
+
+LIMITED = "    resources: {limits: {memory: 1Gi}}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "memory", "found"),
+    [
+        (f"{APP}{LIMITED}    resources: {{limits: {{memory: 2Gi}}}}\n", 2048 * MI, [("key-repeated", 8)]),
+        (f"{APP}{LIMITED}    resources: {{}}\n", None, [("key-repeated", 8), ("limit-erased", 8)]),
+        (f"{APP}{LIMITED}  containers: [{{name: app}}]\n", None, [("key-repeated", 8), ("limit-erased", 8)]),
+        (f"{APP}    <<: {{resources: {{limits: {{memory: 1Gi}}}}}}\n    <<: {{image: a}}\n", 1024 * MI, []),
+        (
+            '{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": [\n'
+            '{"name": "app", "resources": {"limits": {"memory": "1Gi"}},\n"resources": {}}]}}',
+            None,
+            [("key-repeated", 3), ("limit-erased", 3)],
+        ),
+    ],
+)
+def test_the_last_of_repeated_keys_counts_as_in_kubectl(read, text, memory, found):
+    declared = read(text)
+    assert declared.workloads[0].limits.memory_bytes == memory
+    assert [(finding.code, finding.line) for finding in declared.findings] == found
+
+
+@pytest.mark.parametrize("gap", ["", "\n", "\n---\n"])
+def test_json_values_may_follow_one_another(read, gap):
+    first, second = read(gap.join(json.dumps(item("Pod", name)) for name in "ab")).workloads
+    assert (first.name, second.name, second.origin.line) == ("a", "b", 1 + gap.count("\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nreplicas: [{name: web, count: 9}]",
+        "apiVersion: example.com/v1\nkind: Database\nspec: {primary: {resources: {limits: {memory: 4Gi}}}}",
+        "apiVersion: example.com/v1\nkind: WorkList\nspec: {containers: [{image: a}]}",
+    ],
+)
+def test_what_may_change_the_pods_unseen_is_not_a_pass(read, text):
+    (finding,) = read(item("Deployment"), text).findings
+    assert (finding.code, finding.severity) == ("kubernetes-kind-not-read", "unchecked")
+
+
+def test_a_chart_s_values_in_a_folder_are_no_orch_file(tmp_path):
+    (tmp_path / "pod.yaml").write_text(APP)
+    (tmp_path / "values.yaml").write_text("replicaCount: 1\nimage: {repository: a}\nresources: {}\n")
+    assert [finding.code for finding in load([str(tmp_path)]).findings] == ["file-skipped"]

@@ -73,7 +73,7 @@ def test_a_bare_number_is_cores_even_in_json_and_a_huge_one_is_queried(written):
         (W1 + W1.removeprefix("nodes:\n"), 5, "listed twice"),
         ('[\n{"id": "a", "hostname": "w1", "status": "ready",\n"allocatable": {"cpu": -1}}]', 3, "cpu"),
         ('[{"id": "a", "hostname": "a", "status": "ready", "allocatable": {"cpu": "2000"}}]', 1, "`int`"),
-        ("apiVersion: v1\nkind: node\nstatus: {allocatable: {}}\n", 2, "kind is 'Node'"),
+        ("apiVersion: v1\nkind: node\nstatus: {allocatable: {}}\n", 2, "Did you mean 'Node'"),
         ('{"Hostname": "w1", "Availability": "Active"}', 1, "docker node inspect"),
         ("apiVersion: v1\nkind: Node\nmetadata: {name: a}\nstatus:\n  allocatable: {cpu: x}\n", 5, "cpu"),
     ],

@@ -115,7 +115,7 @@ def _is_here(path: Path) -> bool:
 
 
 def _items(node: Node | None) -> list[Node]:
-    return [] if node is None else node.value if isinstance(node.value, list) else [node]
+    return [] if node is None else node.items()
 
 
 def _texts(node: Node | None) -> list[str]:

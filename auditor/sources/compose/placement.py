@@ -5,20 +5,37 @@ from collections.abc import Mapping
 from typing import Any
 
 from auditor.model.workload import Constraint, PlacementRules, Port
+from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.resources import lookup
 
 _CONSTRAINT = re.compile(r"\s*([\w./-]+)\s*(==|!=)\s*(.*?)\s*", re.DOTALL)
 _ATTRIBUTES = ("node.role", "node.hostname", "node.id", "node.platform.os", "node.platform.arch")
+_NOT_MODELLED = (
+    "placement.preferences",
+    "resources.reservations.generic_resources",
+    "resources.reservations.devices",
+)
 _SWARM_ONLY = ("placement", "endpoint_mode", "update_config", "rollback_config")
 
 
-def is_for_swarm(project: Mapping[str, Any]) -> bool:
+def is_for_swarm(project: Mapping[str, Any], layers: Layers) -> bool:
     """Compose prints `mode: ingress` for nearly every port, though only Swarm has a routing mesh."""
     deploys = [service.get("deploy") or {} for service in (project.get("services") or {}).values()]
-    return any(
-        deploy.get("mode") == "global" or any(deploy.get(key) for key in _SWARM_ONLY) for deploy in deploys
-    ) or any(
-        (network or {}).get("driver") == "overlay" for network in (project.get("networks") or {}).values()
+    networks = [network or {} for network in (project.get("networks") or {}).values()]
+    return (
+        any(deploy.get("mode") == "global" or any(map(deploy.get, _SWARM_ONLY)) for deploy in deploys)
+        or any(network.get("driver") == "overlay" for network in networks)
+        or _asks_for_ingress(layers)
+    )
+
+
+def _asks_for_ingress(layers: Layers) -> bool:
+    # What `compose config` printed says ingress everywhere, and has a `name`, which a stack may not.
+    return not any(document.node.get("name") for document in layers.documents) and any(
+        (mode := port.get("mode")) and mode.value == "ingress"
+        for service in layers.service_names
+        for _, written in layers.written(service, "ports")
+        for port in written.items()
     )
 
 
@@ -51,14 +68,13 @@ def _port(port: Mapping[str, Any], swarm: bool) -> Port:
 def rules(service: Mapping[str, Any]) -> PlacementRules:
     placement = lookup(service, "deploy", "placement") or {}
     constraints = [_constraint(text) for text in placement.get("constraints") or ()]
-    unread = [f"constraints[{index}]" for index, constraint in enumerate(constraints) if constraint is None]
-    if placement.get("preferences"):
-        unread.append("preferences")
+    unread = [f"placement.constraints[{index}]" for index, each in enumerate(constraints) if each is None]
+    unread += [field for field in _NOT_MODELLED if lookup(service, "deploy", *field.split("."))]
     return PlacementRules(
         constraints=tuple(filter(None, constraints)),
         max_per_node=placement.get("max_replicas_per_node") or None,
         every_node=_is_global(service),
-        not_modelled=tuple(f"deploy.placement.{field}" for field in unread),
+        not_modelled=tuple(f"deploy.{field}" for field in unread),
     )
 
 

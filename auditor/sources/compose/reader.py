@@ -19,7 +19,7 @@ from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.resources import SPELLINGS, lookup, service_requests, service_resources
 from auditor.sources.compose.slips import Slips
 from auditor.sources.documents import Document
-from auditor.sources.files import STANDARD_INPUT
+from auditor.sources.files import STANDARD_INPUT, require_utf8
 from auditor.sources.options import ReadOptions
 from auditor.sources.problems import field_name
 from auditor.units.errors import QuantityError
@@ -71,7 +71,7 @@ def _is_plain_file(name: str) -> bool:
 def _project(
     folder: Path, files: Sequence[str], options: ReadOptions, piped: bytes | None = None
 ) -> ComposeProject:
-    return ComposeProject(
+    project = ComposeProject(
         name=options.project_name or "",
         directory=os.path.abspath(folder),  # noqa: PTH100 - as Compose does, without following links
         files=tuple(files),
@@ -79,6 +79,8 @@ def _project(
         profiles=tuple(options.profiles),
         piped=piped,
     )
+    require_utf8(project.name, project.directory, *project.files, *project.env_files, *project.profiles)
+    return project
 
 
 def _unread_override(file: str) -> Iterator[Finding]:
@@ -96,7 +98,7 @@ def _read(layers: Layers) -> Declarations:
     resolved = resolve(layers.project, layers=layers)
     project = structs.replace(layers.project, name=resolved.get("name") or layers.project.name)
     services = resolved.get("services") or {}
-    swarm, interpolate = placement.is_for_swarm(resolved), cache(partial(_interpolate, project))
+    swarm, interpolate = placement.is_for_swarm(resolved, layers), cache(partial(_interpolate, project))
     # Compose sorts its services, and the files' own order is the one that the user knows.
     names = [name for name in dict.fromkeys([*layers.service_names, *services]) if name in services]
     declared = read_all(
@@ -138,7 +140,7 @@ def _service(
         for path in _negative_fields(service)
     ]
     try:
-        ports = placement.ports(service, swarm)
+        ports, stack_ports = placement.ports(service, swarm), placement.ports(service, swarm=True)
     except ValueError:
         problems.append(refusal("has a port that is not a number from 1 to 65535", "ports"))
     if problems:
@@ -158,6 +160,7 @@ def _service(
         limits=resources.limits,
         containers=(Container(resources, None, tuple(filter(service.get, _NOT_TRIED)), origins),),
         ports=ports,
+        stack_ports=stack_ports,
         placement=placement.rules(service),
         project=project,
     )

@@ -1,12 +1,13 @@
-"""Compose's own errors, with a category and a line, and without the environment's values."""
+"""Compose's own errors, with a category and a line."""
 
 import os
 import re
+from itertools import takewhile
 
 from auditor.model.result import Problem
 from auditor.model.workload import Origin
-from auditor.sources.compose import discovery
 from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.redaction import HIDDEN, Redactor
 from auditor.sources.compose.resources import SPELLINGS
 from auditor.sources.documents import Node
 from auditor.sources.problems import FieldPath, closest, field_name
@@ -17,8 +18,6 @@ _ENV_FILE = re.compile(
 )
 _BAD_TEMPLATE = re.compile(r"invalid interpolation format for (\S+?)\.?(?:\s|$)")
 _UNKNOWN = re.compile(r"additional propert(?:y|ies) '?([\w.-]+)", re.IGNORECASE)
-_FIELD = re.compile(r"""'?services[.\[][^\s:']+'?|'[a-z_.]+' and '[a-z_.]+'""")
-_QUOTED_OR_LAST = re.compile(r"""(?<=")(?:[^"\\]|\\.)+(?=")|(?<=')[^']+(?=')|(?<=: )[^:'"]+$""")
 _CATEGORIES = (
     ("unknown-field", _UNKNOWN.pattern),
     ("required", "required variable|is required|missing propert|has neither"),
@@ -27,9 +26,6 @@ _CATEGORIES = (
     ("type", "must be an? |failed to cast"),
     ("syntax", "yaml: "),
 )
-# Values this long are hidden wherever they stand. Shorter ones only where Compose quotes its input.
-_TELLING_LENGTH = 4
-_HIDDEN = "<hidden>"
 
 
 def refusal_problems(errors: str, layers: Layers) -> list[Problem]:
@@ -37,19 +33,23 @@ def refusal_problems(errors: str, layers: Layers) -> list[Problem]:
     lines = re.sub(r"\n[ \t]+", " ", errors).splitlines()
     lines = [line.strip().removeprefix("* ") for line in lines if not _NOISE.match(line)]
     text = "\n".join(filter(None, lines))
+    redactor = Redactor(layers)
     # These two go on to quote a whole line, or a whole value.
     if match := _ENV_FILE.search(text):
         message = "Compose cannot read this env file. Write NAME=value on each line, and close every quote."
-        return [Problem("syntax", message, match[1], int(match[2]) if match[2] else None)]
+        # A service's `env_file` may be named by a variable.
+        known = match[1] in map(str, layers.env_files) or HIDDEN not in redactor.redact(match[1])
+        return [
+            Problem("syntax", message, match[1] if known else HIDDEN, int(match[2]) if match[2] else None)
+        ]
     if match := _BAD_TEMPLATE.search(text):
         text = f"invalid interpolation format for {match[1]}: write $$ for a literal $"
-    values = _variable_values(layers)
     return [
-        _problem(line, values, layers) for line in text.splitlines() or ["it failed, and did not say why"]
+        _problem(line, redactor, layers) for line in text.splitlines() or ["it failed, and did not say why"]
     ]
 
 
-def _problem(text: str, values: set[str], layers: Layers) -> Problem:
+def _problem(text: str, redactor: Redactor, layers: Layers) -> Problem:
     origin = Origin(layers.first_file)
     if validating := re.match(r"validating (.+?): ", text):
         named = (
@@ -58,8 +58,9 @@ def _problem(text: str, values: set[str], layers: Layers) -> Problem:
         origin, text = Origin(next(named, origin.file)), text[validating.end() :].lstrip()
     category = next((name for name, pattern in _CATEGORIES if re.search(pattern, text)), "value")
     service, path = _place(text, layers)
+    path = tuple(takewhile(lambda step: isinstance(step, int) or redactor.is_written(step), path))
     advice = ""
-    if unknown := _UNKNOWN.search(text):
+    if (unknown := _UNKNOWN.search(text)) and redactor.is_written(unknown[1]):
         known = [spelling[-1] for group in SPELLINGS.values() for spelling in group if spelling[:-1] == path]
         meant = closest(unknown[1], known) if service else None
         advice = f" Did you mean {meant!r}?" if meant else ""
@@ -67,16 +68,24 @@ def _problem(text: str, values: set[str], layers: Layers) -> Problem:
     if service is not None:
         origin = layers.origin(service, *path)
         written = layers.written(service, *path)
-        if category == "quantity" and written and isinstance(written[-1].node.value, str):
+        if (
+            category == "quantity"
+            and written
+            and isinstance(written[-1].node.value, str)
+            and "environment" not in path
+        ):
             advice = f" The file has {written[-1].node.value[:60]!r}."
         path = ("services", service, *path)
-    elif unknown and layers.documents:
+    elif path and layers.documents:
         origin = (
             Origin(origin.file, layers.documents[0].line(*path))
             if origin.file == layers.first_file
             else origin
         )
-    message = f"Compose refuses it: {_without(values, text).rstrip('.')}.{advice}"
+    shown = redactor.redact(text)
+    if HIDDEN in shown:
+        advice += " `docker compose config` shows what is hidden."
+    message = f"Compose refuses it: {shown.rstrip('.')}.{advice}"
     return Problem(category, message, origin.file, origin.line, field_name(path) or None)
 
 
@@ -99,28 +108,3 @@ def _place(text: str, layers: Layers) -> tuple[str | None, FieldPath]:
             steps = re.findall(r"[\w-]+", conflict[1] if conflict else match[1] or "")
             return name, tuple(int(step) if step.isdigit() else step for step in steps)
     return None, ()
-
-
-def _variable_values(layers: Layers) -> set[str]:
-    """Of every variable that could have been put into the files, in lower case."""
-    assigned = [value for _, value in discovery.assignments(layers.env_files)]
-    texts = [
-        *assigned,
-        *(source.data.decode(errors="replace").replace("\0", "") for source in layers.sources),
-    ]
-    names = {name for text in texts for name in re.findall(r"\$\{?(\w+)", text)}
-    return {value.lower() for value in (*assigned, *(os.environ.get(name, "") for name in names)) if value}
-
-
-def _without(values: set[str], text: str) -> str:
-    """Compose quotes values whole, in part, escaped and in lower case. Field names are left as they are."""
-    pieces = {piece for value in values for piece in (value, *re.split(r"[^\w.-]+", value))}
-    telling = sorted((piece for piece in pieces if len(piece) >= _TELLING_LENGTH), key=len, reverse=True)
-
-    def hide_quoted(match: re.Match[str]) -> str:
-        quoted = match[0].lower()
-        return _HIDDEN if any(quoted in value for value in values) and not _FIELD.match(quoted) else match[0]
-
-    text = _QUOTED_OR_LAST.sub(hide_quoted, text)
-    anywhere = "|".join([f"({_FIELD.pattern}|{_HIDDEN})", *map(re.escape, telling)])
-    return re.sub(anywhere, lambda match: match[1] or _HIDDEN, text, flags=re.IGNORECASE)

@@ -12,16 +12,10 @@ from auditor.model.result import Finding, Problem
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.fields import CONTROLLER_FIELDS, SIZING_FIELDS, UNREAD_FIELDS
 from auditor.sources.problems import FieldPath, closest, field_name, unknown_field_message
+from auditor.sources.yaml_tree import BOOLEAN_WORDS
 from auditor.units.errors import QuantityError, QuantityRangeError
 from auditor.units.kubernetes import Quantity
 
-# kubectl reads YAML 1.1, in which these are booleans unless they are quoted.
-_BOOLEANS = {
-    spelling(word): value
-    for value, words in ((True, ("y", "yes", "on")), (False, ("n", "no", "off")))
-    for word in words
-    for spelling in (str.lower, str.title, str.upper)
-}
 _TYPE_NAMES = {
     dict: "a mapping",
     list: "a list",
@@ -33,7 +27,7 @@ _TYPE_NAMES = {
 
 
 @cache
-def _fields(shape: type[Part]) -> dict[str, tuple[str, Any, bool]]:
+def fields_of(shape: type[Part]) -> dict[str, tuple[str, Any, bool]]:
     """By written name: the attribute, its type, and whether it is required."""
     types = {
         name: hint
@@ -92,7 +86,7 @@ class Decoder:
         if not isinstance(data, dict):
             return self._wrong_type(data, dict, path)
         before = len(self.problems)
-        fields = _fields(shape)
+        fields = fields_of(shape)
         known = self._known_names(shape)
         meant = {self._unknown(shape, known, (*path, key)) for key in data if known and key not in known}
         values = {}
@@ -107,7 +101,7 @@ class Decoder:
         if self._check_names and shape is ControllerSpec:
             return CONTROLLER_FIELDS[self._kind].split()
         if self._check_names and shape in UNREAD_FIELDS:
-            return [*_fields(shape), *UNREAD_FIELDS[shape].split()]
+            return [*fields_of(shape), *UNREAD_FIELDS[shape].split()]
         return []
 
     def _unknown(self, shape: type[Part], known: list[str], path: FieldPath) -> str | None:
@@ -148,10 +142,10 @@ class Decoder:
             return None
 
     def _scalar(self, data: Any, hint: Any, bare: Any, path: FieldPath) -> Any:
-        if isinstance(data, str) and data in _BOOLEANS and self._is_unquoted(path):
+        if isinstance(data, str) and data in BOOLEAN_WORDS and self._is_unquoted(path):
             if bare is not bool:
                 return self._refuse("type", f"is {data}, which kubectl reads as a boolean. Quote it.", path)
-            data = _BOOLEANS[data]
+            data = BOOLEAN_WORDS[data]
         if isinstance(data, float) and data.is_integer() and bare is not str:
             data = int(data)
         if bare in _TYPE_NAMES and type(data) is not bare:

@@ -8,13 +8,13 @@ import msgspec
 from auditor.model.kubernetes import Object, decode_quantity
 from auditor.model.kubernetes_kinds import KINDS, is_stored
 from auditor.model.result import InputError
-from auditor.sources.documents import Document, SourceFile, documents
+from auditor.sources.documents import SourceFile, documents
+from auditor.sources.kubernetes.layout import read_fields
 from auditor.sources.kubernetes.objects import Manifests
 
-# Valid JSON has this only between two values, as when two outputs are piped one after the other.
-_BETWEEN_JSON_VALUES = re.compile(rb"(?<=[}\]])[ \t\r]*\n\s*(?=[{\[])")
 _YAML_LIST = re.compile(rb"apiVersion: v1\r?\nitems:\r?\n(?=- )")
 _YAML_LIST_END = re.compile(rb"kind: List\r?\nmetadata:\r?\n(  \w+: .*\n)*\s*")
+_YAML_HEADER = re.compile(rb"  apiVersion: (\S+)\n  kind: (\w+)\n")
 _UNINDENTED_LINE = re.compile(rb"\n(?=\S)")
 
 
@@ -40,33 +40,14 @@ def listed_objects(source: SourceFile) -> list[Object] | None:
         return None
 
 
-def documents_in_stream(source: SourceFile) -> list[Document]:
-    """Like `documents`, but JSON values may follow one another, as kubectl allows."""
-    starts = [0]
-    if source.data.lstrip()[:1] in (b"{", b"["):
-        starts += [gap.end() for gap in _BETWEEN_JSON_VALUES.finditer(source.data)]
-    found: list[Document] = []
-    lines = 0
-    for start, end in zip(starts, [*starts[1:], None], strict=True):
-        text = source.data[start:end]
-        # Blank lines in front keep the line numbers true.
-        found += documents(SourceFile(source.name, b"\n" * lines + text, source.sha256))
-        lines += text.count(b"\n")
-    return found
-
-
 def _json_items(data: bytes) -> Iterator[Object]:
     listing = msgspec.json.decode(data, type=_List)
     if not listing.kind.endswith("List"):
         raise ValueError
     for raw in listing.items:
         header = _HEADER.decode(raw)
-        version, shape = KINDS.get(header.kind, (None, Object))
-        item = (
-            msgspec.json.decode(raw, type=shape, dec_hook=decode_quantity)
-            if version == header.api_version
-            else None
-        )
+        shape = _shape(header.api_version, header.kind)
+        item = msgspec.json.decode(raw, type=shape, dec_hook=decode_quantity) if shape else None
         yield from [item] if item and item.name and is_stored(item) else _checked(bytes(raw))
 
 
@@ -77,8 +58,25 @@ def _yaml_items(data: bytes) -> Iterator[Object]:
             if _YAML_LIST_END.fullmatch(data, start):
                 return
             break
-        yield from _checked(b" " + data[start + 1 : end])
+        text = b" " + data[start + 1 : end].replace(b"\r\n", b"\n")
+        yield from [item] if (item := _stored_yaml(text)) else _checked(text)
     raise ValueError
+
+
+def _stored_yaml(text: bytes) -> Object | None:
+    header = _YAML_HEADER.match(text)
+    if not header or not (shape := _shape(header[1].decode(), header[2].decode())):
+        return None
+    try:
+        item = msgspec.convert(read_fields(text, shape, 2), shape, dec_hook=decode_quantity)
+    except (ValueError, InputError):
+        return None
+    return item if item.name and item.metadata.uid else None
+
+
+def _shape(api_version: str, kind: str) -> type[Object] | None:
+    version, shape = KINDS.get(kind, (None, None))
+    return shape if version == api_version else None
 
 
 def _checked(text: bytes) -> Iterator[Object]:

@@ -1,77 +1,84 @@
-"""YAML's merge key as kubectl applies it: `<<` also overwrites the keys that stand above it."""
+"""Repeated keys and `<<` as kubectl applies them: whatever is written later replaces what is there."""
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 
-import yaml
-
+from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding
 from auditor.sources.documents import Document, Node
 
-_LIMIT_PATHS = {"resources": ("limits",), "limits": ()}
-
 
 def merged(document: Document) -> tuple[Document, list[Finding]]:
-    """The document as kubectl reads it, and a finding for each limit that a merge loses."""
-    if document.is_json or not (above := _keys_above_merges(document.source.data)):
+    """The document as kubectl reads it, and findings about what that loses."""
+    if document.is_json and not document.repeats_json_keys():
         return document, []
-    findings = []
-    for entries, shadowed in _clashes(document.node):
-        for key, loser in shadowed:
-            if entries[key] is not loser and (entries[key].line, key) in above:
-                entries[key], loser = loser, entries[key]
-                findings.append(_overwritten(key, document.file, loser.line))
-            findings += _erased(key, entries[key], loser, document.file)
-    return Document(document.source, document.node.data(), document.node), list(dict.fromkeys(findings))
+    mappings = list(_contested(document.node))
+    if not mappings:
+        return document, []
+    findings = dict.fromkeys(finding for node in mappings for finding in _replay(node, document.file))
+    return Document(document.source, document.node.data(), document.node), list(findings)
 
 
-@lru_cache(maxsize=1)
-def _keys_above_merges(data: bytes) -> set[tuple[int, str]]:
-    """The line and text of each `<<`, and of each key before it in its mapping."""
-    found: set[tuple[int, str]] = set()
-    # For each open collection: a mapping's keys and values so far, or None for a sequence.
-    stack: list[list[tuple[int, str]] | None] = [None]
-    for event in yaml.parse(data, yaml.CBaseLoader) if b"<<" in data else ():
-        if isinstance(event, yaml.CollectionEndEvent):
-            stack.pop()
-        elif isinstance(event, yaml.NodeEvent) and event.start_mark:
-            text = event.value if isinstance(event, yaml.ScalarEvent) else ""
-            if (siblings := stack[-1]) is not None:
-                siblings.append((event.start_mark.line + 1, text))
-                if text == "<<" and len(siblings) % 2:
-                    found.update(siblings[::2])
-            if isinstance(event, yaml.CollectionStartEvent):
-                stack.append([] if isinstance(event, yaml.MappingStartEvent) else None)
-    return found
+def _contested(node: Node) -> Iterator[Node]:
+    """Inner mappings come first, since an outer one may merge them."""
+    if node.written:
+        children = [child for _, child in node.written]
+    elif isinstance(node.value, dict):
+        children = list(node.value.values())
+    else:
+        children = node.items()
+    for child in children:
+        if not isinstance(child.value, str):
+            yield from _contested(child)
+    if node.written:
+        yield node
 
 
-def _clashes(node: Node) -> Iterator[tuple[dict[str, Node], Iterable[tuple[str, Node]]]]:
-    if isinstance(node.value, str):
-        return
-    if isinstance(node.value, dict) and node.shadowed:
-        yield node.value, node.shadowed
-    for child in node.value.values() if isinstance(node.value, dict) else node.value:
-        yield from _clashes(child)
+def _replay(node: Node, file: str) -> Iterator[Finding]:
+    # For each key: its values in order, and whether `<<` brought each.
+    offers: dict[str, list[tuple[Node, bool]]] = {}
+    for name, child in node.written or ():
+        # Within one `<<`, the first mapping of a list has the last word.
+        for entries in [each.value for each in reversed(child.items())] if name is None else [{name: child}]:
+            assert isinstance(entries, dict)
+            for key, value in entries.items():
+                offers.setdefault(key, []).append((value, name is None))
+    # In place, because aliases share it.
+    assert isinstance(node.value, dict)
+    for key, (*losers, (winner, winner_merged)) in offers.items():
+        node.value[key] = winner
+        for loser, loser_merged in losers:
+            repeated = not (loser_merged or winner_merged)
+            if repeated:
+                message = f"The key {key!r} is already on line {loser.line}, and kubectl keeps only the last."
+                yield Finding("key-repeated", "warning", message, "Remove all but one.", file, winner.line)
+            elif not loser_merged:
+                message = f"kubectl ignores this {key!r}, because the merge key << below it has one too."
+                fix = "Move << to the top of its mapping."
+                yield Finding("kubernetes-late-merge", "warning", message, fix, file, loser.line)
+            cause = "the key is repeated" if repeated else "<< does not merge nested mappings"
+            for resource, lost in _lost_limits(key, loser, winner):
+                yield Finding(
+                    "limit-erased",
+                    "error",
+                    f"The {resource} limit on line {lost.line} is lost: {cause}, "
+                    f"so this {key!r} replaces the other whole.",
+                    f"Repeat the limit in this {key!r}.",
+                    file,
+                    winner.line,
+                    resource=resource,
+                )
 
 
-def _overwritten(key: str, file: str, line: int) -> Finding:
-    message = f"kubectl ignores this {key!r}, because the merge key << below it has one too."
-    return Finding(
-        "kubernetes-late-merge", "warning", message, "Move << to the top of its mapping.", file, line
-    )
-
-
-def _erased(key: str, winner: Node, loser: Node, file: str) -> Iterator[Finding]:
-    for resource in ("cpu", "memory") if key in _LIMIT_PATHS else ():
-        path = (*_LIMIT_PATHS[key], resource)
-        if (lost := loser.get(*path)) and not winner.get(*path):
-            yield Finding(
-                "limit-erased",
-                "error",
-                f"The {resource} limit on line {lost.line} is lost: << does not merge nested mappings, "
-                f"so this {key!r} replaces the other whole.",
-                f"Repeat the limit in this {key!r}, or merge at that level too.",
-                file,
-                winner.line,
-                resource=resource,
-            )
+def _lost_limits(key: str, loser: Node, winner: Node | None) -> Iterator[tuple[str, Node]]:
+    if isinstance(loser.value, dict):
+        for name, child in loser.value.items():
+            kept = winner.get(name) if winner else None
+            if key == "limits" and name in CORE_RESOURCES and kept is None:
+                yield name, child
+            yield from _lost_limits(name, child, kept)
+    elif isinstance(loser.value, list) and winner:
+        # A container that is gone altogether needs no limit.
+        by_name = {str(label.value): item for item in winner.items() if (label := item.get("name"))}
+        for item in loser.value:
+            if (label := item.get("name")) and str(label.value) in by_name:
+                yield from _lost_limits(key, item, by_name[str(label.value)])

@@ -116,11 +116,13 @@ class Manifests:
 
 def _items(data: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:
     kind = data.get("kind") if isinstance(data, dict) else None
-    if not (isinstance(kind, str) and kind.endswith("List") and isinstance(data.get("items") or [], list)):
+    # A custom kind, such as an AllowList, may end so too.
+    listing = isinstance(kind, str) and (kind == "List" or (kind.endswith("List") and "items" in data))
+    if not (listing and isinstance(data.get("items") or [], list)):
         yield data, path
         return
     for index, item in enumerate(data.get("items") or []):
         # In a server's own list, such as a PodList, the items leave out their kind.
         if kind != "List" and isinstance(item, dict):
-            item = {"apiVersion": data.get("apiVersion"), "kind": kind.removesuffix("List")} | item
+            item = {"apiVersion": data.get("apiVersion"), "kind": str(kind).removesuffix("List")} | item
         yield from _items(item, (*path, "items", index))

@@ -8,8 +8,8 @@ from auditor.model.quota import Candidate
 from auditor.model.result import Finding, InputError, Problem
 from auditor.sources.checks import MAX_REPLICAS
 from auditor.sources.dialects import recognise
-from auditor.sources.documents import Document, SourceFile
-from auditor.sources.kubernetes.listing import documents_in_stream, listed_objects
+from auditor.sources.documents import Document, SourceFile, documents
+from auditor.sources.kubernetes.listing import listed_objects
 from auditor.sources.kubernetes.objects import Manifests
 from auditor.sources.kubernetes.surprises import surprises, unread_kinds
 
@@ -28,20 +28,20 @@ def read_candidates(documents: list[Document]) -> tuple[list[Candidate], list[Fi
 
 def read_state(sources: Sequence[SourceFile]) -> tuple[list[Object], list[Finding]]:
     objects: list[Object] = []
-    documents: list[Document] = []
+    whole: list[Document] = []
     for source in sources:
         listed = listed_objects(source)
         if listed is not None and not any(map(_too_many, listed)):
             objects += listed
             continue
-        found = documents_in_stream(source)
+        found = documents(source)
         if not found:
             raise InputError(Problem("syntax", "The state is empty. Did kubectl fail?", source.name, 1))
         if not any(recognise(document) == "kubernetes" for document in found):
             message = "The candidate is for Kubernetes, and this state has no `apiVersion` and `kind`."
             raise InputError(found[0].problem("required", f"{message} Save it with `kubectl get -o json`."))
-        documents += found
-    manifests = _checked(documents)
+        whole += found
+    manifests = _checked(whole)
     return objects + [located.item for located in manifests.objects], manifests.findings
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from auditor.model.kubernetes import SIDES, Object, Side, decode_quantity
 from auditor.model.kubernetes_kinds import PodMaker, pod_spec_path
+from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding
 from auditor.sources.kubernetes.objects import Located
 from auditor.sources.problems import FieldPath
@@ -69,24 +70,26 @@ def unread_kinds(objects: list[Located]) -> Iterator[Finding]:
     """A custom resource may make pods, by rules that only its controller knows."""
     for located in objects:
         item = located.item
-        if type(item) is Object and _has_containers(located.data.get("spec")):
-            origin = located.origin()
-            yield Finding(
-                "kubernetes-kind-not-read",
-                "unchecked",
-                f"The {item.kind} {item.name!r} ({item.api_version}) has containers, which are not read.",
-                "Give its pod template as a Deployment or a Pod.",
-                origin.file,
-                origin.line,
-            )
+        if item.group == "kustomize.config.k8s.io":
+            message = "The Kustomization is not applied, and may change replicas and resources."
+            fix = "Pipe in what `kubectl kustomize` prints."
+        elif type(item) is Object and _sizes_pods(located.data.get("spec")):
+            message = f"The {item.kind} {item.name!r} ({item.api_version}) may make pods, which are not read."
+            fix = "Give its pod template as a Deployment or a Pod."
+        else:
+            continue
+        origin = located.origin()
+        yield Finding("kubernetes-kind-not-read", "unchecked", message, fix, origin.file, origin.line)
 
 
-def _has_containers(data: Any) -> bool:
-    if isinstance(data, dict):
-        containers = data.get("containers")
-        if isinstance(containers, list) and any(
-            isinstance(each, dict) and "image" in each for each in containers
+def _sizes_pods(data: Any) -> bool:
+    match data:
+        case {"containers": [{"image": _}, *_]}:
+            return True
+        case {"resources": dict(sides)} if any(
+            isinstance(amounts := sides.get(side), dict) and amounts.keys() & CORE_RESOURCES for side in SIDES
         ):
             return True
-        data = list(data.values())
-    return isinstance(data, list) and any(map(_has_containers, data))
+        case dict():
+            return any(map(_sizes_pods, data.values()))
+    return isinstance(data, list) and any(map(_sizes_pods, data))

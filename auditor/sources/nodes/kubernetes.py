@@ -72,14 +72,6 @@ def read(document: Document, inventory: Inventory) -> None:
         elif found.kind == "Node" and not found.group:
             item = Item(located.document, located.path, located.data)
             inventory.add_node(_node(item), item)
-        elif (
-            not found.group
-            and isinstance(status := located.data.get("status"), dict)
-            and "allocatable" in status
-        ):
-            raise InputError(
-                located.problem("value", f"A node's kind is 'Node', not {found.kind!r}.", "kind")
-            )
 
 
 def _node(item: Item) -> Node:

@@ -6,7 +6,7 @@ from auditor.sources.orch import rules
 from auditor.sources.orch.amounts import millicores_of_text
 from auditor.sources.orch.fields import Field, Notes, Shape
 from auditor.sources.problems import FieldPath, field_name, unknown_field_message
-from auditor.sources.yaml_tree import Node, reads_as_written
+from auditor.sources.yaml_tree import BOOLEAN_WORDS, Node, reads_as_written
 from auditor.units import orch
 from auditor.units.errors import INT64_MAX, quoted
 
@@ -48,11 +48,6 @@ _RENAMED = {
     "policy": "condition",
 }
 _WORD_START = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_BOOLEAN_WORDS = {
-    spell(word): word in ("y", "yes", "on")
-    for word in ("y", "yes", "on", "n", "no", "off")
-    for spell in (str.lower, str.title, str.upper)
-}
 
 
 def decode(notes: Notes) -> Field:
@@ -179,8 +174,8 @@ def _scalar(node: Node, kind: type, path: FieldPath, notes: Notes) -> object:
         value = node.data()
         if kind is str:
             return text
-        if kind is bool and (isinstance(value, bool) or text in _BOOLEAN_WORDS):
-            return _BOOLEAN_WORDS.get(text, value)
+        if kind is bool and (isinstance(value, bool) or text in BOOLEAN_WORDS):
+            return BOOLEAN_WORDS.get(text, value)
         if kind is int and type(value) in (int, float) and abs(value) <= INT64_MAX:
             if not reads_as_written(text, int(value)):
                 message = f"orch reads {field_name(path)} {quoted(text)} as {int(value)}."

@@ -10,8 +10,7 @@ from auditor.model.quota import OrchState
 from auditor.model.result import InputError, Problem
 from auditor.model.workload import Workload
 from auditor.sources.dialects import is_orch_service, recognise
-from auditor.sources.documents import Document, SourceFile, convert
-from auditor.sources.kubernetes.listing import documents_in_stream
+from auditor.sources.documents import Document, SourceFile, convert, documents
 from auditor.sources.orch import reader
 from auditor.units.errors import INT64_MAX
 
@@ -53,7 +52,7 @@ def read_state(sources: Sequence[SourceFile], namespace: str | None) -> OrchStat
     replies: list[tuple[Document, _Reply]] = []
     listings: list[Document] = []
     for source in sources:
-        for document in documents_in_stream(source):
+        for document in documents(source):
             keys = document.data.keys() if isinstance(document.data, dict) else ()
             if "quota" in keys:
                 replies.append((document, convert(document, _Reply)))
@@ -97,7 +96,7 @@ def _services(listing: Document) -> tuple[Workload, ...]:
     stored = data.get("services", [data.get("service", data)]) if isinstance(data, dict) else data
     if is_orch_service(data) and any(item.get("status") == "deleting" for item in stored):
         counted = [item | {"status": "active"} for item in stored if item.get("status") != "deleted"]
-        listing = Document(SourceFile.of(listing.file, msgspec.json.encode(counted)), counted)
+        listing = Document(listing.source, counted, text=msgspec.json.encode(counted))
     return reader.read([listing]).workloads
 
 

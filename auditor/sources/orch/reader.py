@@ -25,7 +25,7 @@ def read(documents: list[Document]) -> Declarations:
 
 def _read_file(first: Document, *ignored: Document) -> Declarations:
     if is_orch_service(first.data):
-        return read_services(first)
+        return read_services([first, *ignored])
     notes = Notes(first)
     spec = deploy_file.decode(notes)
     for document in ignored[:1]:
@@ -37,11 +37,15 @@ def _read_file(first: Document, *ignored: Document) -> Declarations:
     return _declared(spec, notes, spec["name"].value)
 
 
-def read_services(document: Document) -> Declarations:
-    if not document.is_json:
+def read_services(documents: list[Document]) -> Declarations:
+    """Of one file, in which listings may follow one another."""
+    if not documents[0].is_json:
         message = "orch takes a service with a `spec` only as strict JSON, and this is not valid JSON."
-        raise InputError(document.problem("syntax", message))
-    return read_all(partial(_service, *decoded) for decoded in service_json.services(document))
+        raise InputError(documents[0].problem("syntax", message))
+    services = [service for document in documents for service in service_json.services(document)]
+    if len(documents) > 1 and any("id" not in service.value for service, _ in services):
+        raise InputError(documents[1].problem("syntax", "orch takes one JSON value, and this is a second."))
+    return read_all(partial(_service, *decoded) for decoded in services)
 
 
 def _service(service: Field, notes: Notes) -> Declarations:

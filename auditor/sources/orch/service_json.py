@@ -59,7 +59,7 @@ class _Number(str):
 def services(document: Document) -> Iterator[tuple[Field, Notes]]:
     """Each has a `spec`. A stored one also has an `id`, a `namespace` and a `status`."""
     # Objects become tuples of pairs, since orch matches keys in any case and lets them repeat.
-    root = json.loads(document.source.data, object_pairs_hook=tuple, parse_int=_Number, parse_float=_Number)
+    root = json.loads(document.text, object_pairs_hook=tuple, parse_int=_Number, parse_float=_Number)
     path: FieldPath = ()
     for wrapper in ("service", "services"):
         if isinstance(root, tuple) and len(root) == 1 and root[0][0] == wrapper:
@@ -70,7 +70,7 @@ def services(document: Document) -> Iterator[tuple[Field, Notes]]:
         stored = listed or bool(path) or "id" in document.data
         decoder = _Decoder(notes, stored)
         service = decoder.decode(item, _STORED if stored else _REQUEST, (*path, index) if listed else path)
-        if not stored and len(document.source.data) > MAX_REQUEST_BYTES:
+        if not stored and len(document.text) > MAX_REQUEST_BYTES:
             notes.refuse("limit", (), "is over the 1 MiB that orch accepts")
         rules.check_basics(service["spec"], notes)
         rules.check_routes(service["spec"]["routes"], notes)

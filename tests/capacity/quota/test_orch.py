@@ -77,3 +77,10 @@ def test_a_bad_state_is_refused(review, state, category):
     with pytest.raises(InputError) as raised:
         review(state)
     assert raised.value.problems[0].category == category
+
+
+def test_every_listing_of_a_piped_candidate_counts(tmp_path):
+    (tmp_path / "new.json").write_text("\n".join(json.dumps([stored(name)]) for name in "ab"))
+    (tmp_path / "quota.json").write_text(json.dumps({"namespace": "shop", "max_replicas": 5}))
+    result = review_quota([str(tmp_path / "new.json")], [str(tmp_path / "quota.json")])
+    assert (result.admitted, result.replicas_admitted) == (False, 3)

@@ -154,6 +154,13 @@ def test_placement_and_reservations(read):
     )
 
 
+def test_reserved_devices_are_named_as_not_modelled(read):
+    (web,) = read(
+        WEB + "    deploy: {resources: {reservations: {devices: [{capabilities: [gpu]}]}}}\n"
+    ).workloads
+    assert web.placement.not_modelled == ("deploy.resources.reservations.devices",)
+
+
 BASE = "x-base: &base\n  deploy: {resources: {limits: {memory: 64M}}}\n"
 
 
@@ -213,6 +220,40 @@ def test_environment_values_are_never_quoted(read, monkeypatch, setting, dotenv)
 
 
 @pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("networks: ['${S}']", "zq"),
+        ("volumes: ['${S}']", "zq::::"),
+        ("env_file: ${S}", "zq"),
+        ("env_file: ${S}\n    hostname: zq", "zq"),
+        ("environment: ['zq =1']", ""),
+    ],
+)
+def test_short_and_unquoted_values_are_hidden_too(read, setting, value):
+    with pytest.raises(InputError, match="<hidden>") as raised:
+        read({"compose.yaml": f"{WEB}    {setting}\n", ".env": f"S={value}"})
+    assert "zq" not in repr(raised.value.problems)
+
+
+def test_what_the_file_itself_says_is_shown(read):
+    with pytest.raises(InputError, match='service "web" refers to undefined network back: invalid'):
+        read(f"{WEB}    networks: [back]\n")
+
+
+@pytest.mark.parametrize(("top", "shared"), [("", True), ("name: printed-by-config\n", False)])
+def test_a_written_ingress_mode_marks_a_stack(read, top, shared):
+    (web,) = read(f"{top}{WEB}    ports: [{{target: 80, published: 8080, mode: ingress}}]\n").workloads
+    assert (web.ports[0].ingress, web.as_stack().ports[0].ingress) == (shared, True)
+
+
+@pytest.mark.parametrize("options", [{}, {"profiles": ["caf\udce9"]}, {"env_files": ["caf\udce9"]}])
+def test_names_that_are_not_utf8_are_refused(read, options):
+    folder = "shop" if options else "caf\udce9"
+    with pytest.raises(InputError, match="not UTF-8"):
+        read({f"{folder}/compose.yaml": WEB}, folder, **options)
+
+
+@pytest.mark.parametrize(
     ("setting", "category", "line"),
     [
         ("ports:\n    - '80'\n    - 70000:80", "range", 6),
@@ -259,3 +300,11 @@ def test_config_has_a_deadline(tmp_path):
     os.mkfifo(tmp_path / "never.yaml")
     with pytest.raises(AuditorError, match=r"no answer in 0\.3 s"):
         resolve(ComposeProject("p", str(tmp_path), (str(tmp_path / "never.yaml"),)), timeout=0.3)
+
+
+@pytest.mark.parametrize(("written", "shown"), [("zq.env", True), ("${S}", False)])
+def test_a_bad_env_file_is_named_unless_a_variable_names_it(read, monkeypatch, written, shown):
+    monkeypatch.setenv("S", "zq.env")
+    with pytest.raises(InputError, match="cannot read this env file") as raised:
+        read({"compose.yaml": f"{WEB}    env_file: {written}\n", "zq.env": 'A="open'})
+    assert ("zq" in repr(raised.value.problems)) == shown

@@ -8,7 +8,7 @@ from auditor.model.result import InputError
 from auditor.model.workload import Constraint, Port
 from auditor.sources import load
 from auditor.sources.documents import SourceFile, documents
-from auditor.sources.orch.reader import read_services
+from auditor.sources.orch import reader
 
 HEAD = "name: web\nimage: busybox\nreplicas: 1\n"
 # 17179869184Gi wraps to 0 in orch, which then uses its default.
@@ -60,7 +60,7 @@ def test_deploy_files_agree_with_orch(row, read):
 @recorded("services.jsonl")
 def test_service_json_agrees_with_orch(row):
     def reading():
-        return read_services(documents(SourceFile.of("s.json", row["json"].encode()))[0])
+        return reader.read_services(documents(SourceFile.of("s.json", row["json"].encode())))
 
     if not row["ok"]:
         assert_refused_as(row, reading)

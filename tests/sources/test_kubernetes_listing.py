@@ -1,0 +1,37 @@
+import json
+
+import pytest
+import yaml
+
+from auditor.sources.files import SourceFile
+from auditor.sources.kubernetes import listing
+from harness.bench import quota_inputs
+
+
+@pytest.fixture
+def state(tmp_path):
+    quota_inputs.write(tmp_path, 45)
+    data = json.loads((tmp_path / "state.json").read_text())
+    pod = data["items"][1]
+    pod["metadata"]["annotations"] = {"note": "spec:\n  overhead:\n\n- cpu: 1\n"}
+    pod["spec"]["nodeSelector"] = {"env": "a long value " * 20}
+    pod["spec"]["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}
+    return data
+
+
+def objects(text):
+    return listing.listed_objects(SourceFile.of("state", text.encode()))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_yaml_cut_by_its_layout_gives_what_json_gives(state, newline, monkeypatch):
+    monkeypatch.delattr(listing, "_checked")
+    from_yaml = objects(yaml.dump(state, Dumper=yaml.CSafeDumper).replace("\n", newline))
+    assert len(from_yaml) == 46
+    assert from_yaml == objects(json.dumps(state))
+
+
+def test_another_layout_is_parsed_whole(state):
+    text = yaml.dump(state, Dumper=yaml.CSafeDumper)
+    edited = text.replace("      resources:\n", "    # note\n      'resources':\n")
+    assert objects(edited) == objects(text) is not None
