@@ -50,6 +50,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> int:
+    for argument in arguments:
+        if (text := argument.encode(errors="replace").decode()) != argument:
+            return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"The argument {text} is not UTF-8."))
     # Building only the command asked for keeps start-up short.
     names = (arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS
     try:

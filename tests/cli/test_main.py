@@ -17,7 +17,9 @@ def test_version(auditor):
     assert auditor("--version").stdout == f"auditor {__version__}\n"
 
 
-@pytest.mark.parametrize("arguments", [(), ("audit",), ("validate",), ("verify", "a", "b")])
+@pytest.mark.parametrize(
+    "arguments", [(), ("audit",), ("validate",), ("verify", "a", "b"), ("scan", "--\udce9", "--format=json")]
+)
 def test_bad_usage_is_status_1(arguments):
     assert run(list(arguments)) == 1
 
