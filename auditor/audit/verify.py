@@ -49,9 +49,12 @@ def verify(path: str, named: Endpoint | None, timeout: float) -> CleanupResult:
                 errors += error.problems
                 found += [replace(each, absent=None, detail=None) for each in owned]
     if not errors and any(each.absent is None for each in found):
-        errors.append(
-            Problem("unverifiable", "Only the machine that made this record can say if all is gone.")
+        message = (
+            "A deployer was not seen to end, or its teardown to succeed. Run `auditor cleanup`."
+            if record.machine == this_machine()
+            else "Only the machine that made this record can say if all is gone."
         )
+        errors.append(Problem("unverifiable", message))
     if record.finished_at is None and not errors:
         message = "This run is still going, or died and was not recovered. Run `auditor cleanup`."
         errors.append(Problem("unverifiable", message, path))

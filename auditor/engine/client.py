@@ -1,15 +1,19 @@
 """A connected engine, and the calls on its containers."""
 
+import re
 import struct
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from auditor.engine.api import DEFAULT_TIMEOUT, Api, Query
+from auditor.engine.errors import RefusedError
 from auditor.engine.identity import describe
 from auditor.engine.replies import Created, Inspection, ListedContainer, Reply
 from auditor.model.host import Endpoint
 
 _FRAME_HEADER = struct.Struct(">BxxxI")
+# Podman refuses a setting with the status of a fault of its own, so only its words tell them apart.
+_PODMAN_REFUSAL = re.compile("minimum memory|memoryswap limit|cpu cfs (quota|period) cannot", re.IGNORECASE)
 
 
 class _ExecState(Reply, frozen=True):
@@ -46,7 +50,13 @@ class Engine:
         return self.api.get(f"/containers/{container_id}/json", Inspection)
 
     def create(self, name: str, body: Mapping[str, object]) -> Created:
-        return self.api.post("/containers/create", Created, body, {"name": name})
+        """A refusal of the settings has status 400."""
+        try:
+            return self.api.post("/containers/create", Created, body, {"name": name})
+        except RefusedError as error:
+            if self.host.product == "podman" and _PODMAN_REFUSAL.search(str(error)):
+                raise RefusedError(400, str(error)) from error
+            raise
 
     def start(self, container_id: str) -> None:
         self.api.send("POST", f"/containers/{container_id}/start")

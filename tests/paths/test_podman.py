@@ -29,6 +29,14 @@ def test_run_through_compose_a_script_and_directly(run, podman, project, example
     assert podman.container_ids() == set()
 
 
+def test_a_setting_that_it_refuses_is_not_running(run, podman, project):
+    ran = run(
+        project(swap={"mem_limit": "64m", "memswap_limit": "32m"}, tiny={"cpus": 0.005}), "--path=direct"
+    )
+
+    assert (ran.status, ran.verdicts("direct")) == (2, {"not-running"})
+
+
 def test_scan(auditor, podman):
     podman.run("capped", Memory=64 << 20, NanoCpus=500_000_000, PidsLimit=20)
     podman.run("open", Memory=64 << 20)
