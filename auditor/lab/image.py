@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from auditor.engine import images
 from auditor.engine.client import Engine
-from auditor.engine.errors import TimedOutError
 from auditor.lab.entries import RUN_LABEL
 from auditor.lab.guard import GuardError
 from auditor.lab.session import Lab
@@ -68,12 +67,8 @@ def provide_image(lab: Lab, choice: ImageChoice) -> StandInImage:
         reference = f"auditor-stand-in:{lab.session.run_id}"
         archive = busybox_archive(choice.busybox)
         # Any name, since an import that is cut short leaves an image without its tag.
-        claim = lab.claim("image", "*")
-        try:
+        with lab.creating("image", "*") as claim:
             image = images.import_archive(lab.engine, archive, reference, f"{RUN_LABEL}={lab.session.run_id}")
-        except TimedOutError:
-            lab.unanswered.append(claim)
-            raise
         lab.settle(claim, (image.id, reference))
         choice = StandInImage(reference, image.id, "imported")
     lab.image_id, lab.image_reference = choice.id, choice.reference

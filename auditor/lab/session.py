@@ -2,9 +2,9 @@
 
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -158,10 +158,12 @@ class Lab:
         self.session.journal.note(*made, *([Settled(claim)] if settle else []))
         return found
 
-    def create_container(self, role: str, body: Mapping[str, Any]) -> Created:
-        claim = self.claim("container", self.unique_name(role))
+    @contextmanager
+    def creating(self, kind: ListedKind, name: str) -> Iterator[Claim]:
+        """A claim for one create call, which goes inside. Once that has succeeded, `settle` it."""
+        claim = self.claim(kind, name)
         try:
-            created = self.engine.create(claim.name, {**body, "Labels": body.get("Labels", {}) | self.labels})
+            yield claim
         except TimedOutError:
             self.unanswered.append(claim)
             raise
@@ -169,5 +171,9 @@ class Lab:
             if error.http_status < 500:
                 self.settle(claim)
             raise
+
+    def create_container(self, role: str, body: Mapping[str, Any]) -> Created:
+        with self.creating("container", self.unique_name(role)) as claim:
+            created = self.engine.create(claim.name, {**body, "Labels": body.get("Labels", {}) | self.labels})
         self.settle(claim, (created.id, claim.name))
         return created

@@ -49,7 +49,7 @@ class Sweep:
         self._connect = connect
         claims = [claim for claim in journal.entries(Claim) if claim.engine == used.engine]
         settled = [entry.claim for entry in journal.entries(Settled)]
-        self.open_claims = [claim for claim in claims if claim not in settled]
+        self._open_claims = [claim for claim in claims if claim not in settled]
         # A container takes its image's labels, so any claim can lead to a labelled container.
         self._kinds = [kind for kind in KINDS if any(kind in (claim.kind, "container") for claim in claims)]
         self._names: dict[Key, str] = {
@@ -68,7 +68,7 @@ class Sweep:
         if not self._kinds and not self._watched:
             return []
         started = last_progress = time.monotonic()
-        quiet_until = started + (_LATE_ARRIVAL if self.open_claims else 0)
+        quiet_until = started + (_LATE_ARRIVAL if self._open_claims else 0)
         while True:
             round_started, gone_before = time.monotonic(), sum(self._absent.values())
             try:
@@ -113,7 +113,7 @@ class Sweep:
 
     def _adopt(self, found: Found) -> bool:
         known = (found.kind, found.id) in self._names
-        if not known and not any(is_claimed(claim, found) for claim in self.open_claims):
+        if not known and not any(is_claimed(claim, found) for claim in self._open_claims):
             self.strangers.append(found)
             return False
         parts: dict[Key, str] = {(found.kind, found.id): found.name}
@@ -149,7 +149,7 @@ class Sweep:
             names = set(self._names.values())
             report += [
                 OwnedObject(claim.kind, claim.name, None, claim.name, index, self._failure)
-                for claim in self.open_claims
+                for claim in self._open_claims
                 if claim.name not in names
             ]
         return report

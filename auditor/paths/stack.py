@@ -1,6 +1,7 @@
 """`docker stack`: it resolves a Compose project in its own way, and deploys stand-ins of the result."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,12 @@ _PROBE_SECONDS = 20
 _FROM_FILE = 'file=$1; shift; exec "$@" < "$file"'
 # Swarm has no `none` network, and a stack that names no network gets an overlay that spans the cluster.
 _NETWORKS = {"bridge": {"external": True}}
+_FORBIDDEN = "contains forbidden properties"
+_UNSET_VARIABLE = re.compile(
+    r'invalid interpolation format for (\S+) "(required variable \w+ is missing a value).*'
+)
+# Advice that holds only for Compose, which knows more keys.
+_SPELLING_ADVICE = re.compile(r" Did you mean '\w+'\?")
 
 
 def find_docker() -> str:
@@ -97,8 +104,12 @@ def _lists_files(project: ComposeProject) -> bool:
 
 def _without_values(errors: str, project: ComposeProject) -> str:
     """It quotes the environment's values just as Compose does."""
+    if _FORBIDDEN in errors:
+        return f"The configuration {_FORBIDDEN}, such as mem_limit, cpu_quota, cpuset or volumes_from."
+    errors = _UNSET_VARIABLE.sub(r"error while interpolating \1 \2", errors)
     problems = refusal_problems(errors, Layers(project)) if errors.strip() else ()
-    return "\n".join(problem.message.removeprefix("Compose refuses it: ") for problem in problems)
+    text = "\n".join(problem.message.removeprefix("Compose refuses it: ") for problem in problems)
+    return _SPELLING_ADVICE.sub("", text).replace("`docker compose config`", "`docker stack config`")
 
 
 def _field(text: str) -> str:

@@ -113,6 +113,18 @@ def test_what_swarm_will_not_run_has_its_reason_and_hides_nothing_else(run, mana
     assert [row["observation"]["state"] for row in ran.rows("swarm", "scaled")] == ["running", "not-running"]
 
 
+def test_a_variable_that_only_compose_finds_is_named(run, manager, project):
+    folder = project(
+        web={"environment": {"TOKEN": "${TOKEN:?}"}, "deploy": {"resources": {"limits": {"pids": 9}}}}
+    )
+    (folder / ".env").write_text("TOKEN=abc\n")
+
+    ran = run(folder, *SWARM)
+
+    assert (ran.status, ran.verdicts("swarm")) == (2, {"not-running"})
+    assert "required variable TOKEN is missing a value" in ran.stderr
+
+
 def test_files_that_a_stack_refuses_are_not_running(run, manager, project):
     ran = run(project(web={"mem_limit": "64m"}), *SWARM, "--path", "direct")
 
