@@ -31,7 +31,15 @@ Host = Annotated[
     str | None, typer.Option("--host", help="The engine. By default, the docker CLI's.", metavar="URL")
 ]
 Context = Annotated[str | None, typer.Option("--context", help="A Docker context.", metavar="NAME")]
+
+
+def seconds(text: str | float) -> float:
+    # Typer's own bounds let "nan" through.
+    if not 0.1 <= float(text) <= 86_400:
+        raise typer.BadParameter("Give 0.1 to 86400 seconds.")
+    return float(text)
+
+
 Timeout = Annotated[
-    float,
-    typer.Option("--timeout", min=0.1, max=3600, help="Deadline for each engine call.", metavar="SECONDS"),
+    float, typer.Option("--timeout", parser=seconds, help="Deadline for each engine call.", metavar="SECONDS")
 ]

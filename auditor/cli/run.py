@@ -61,7 +61,7 @@ def command(
     evidence: Annotated[Path, _valued("--evidence", "DIR", "Where the record goes.")] = Path("evidence/runs"),
     timeout: options.Timeout = 30.0,
     deploy_timeout: Annotated[
-        float, typer.Option(min=0.1, max=86400, metavar="SECONDS", help="Deadline for a real deployer.")
+        float, typer.Option(parser=options.seconds, metavar="SECONDS", help="Deadline for a real deployer.")
     ] = 120.0,
     dialect: options.DialectName = None,
     env_files: options.EnvFiles = None,

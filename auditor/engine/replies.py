@@ -62,6 +62,11 @@ class ContainerState(Reply, frozen=True):
     started_at: str = ""
     oom_killed: bool = field(default=False, name="OOMKilled")
 
+    @property
+    def command_unrunnable(self) -> bool:
+        """The engine gives these codes for any "permission denied" too, so the runtime's words decide."""
+        return self.exit_code in (126, 127) and "exec" in self.error
+
 
 class _Config(Reply, frozen=True):
     labels: dict[str, str] | None = None

@@ -10,9 +10,6 @@ from auditor.model.resources import Resources
 from auditor.model.workload import Port
 from auditor.paths.interface import Slot
 
-# The engine's exit codes for a command that it could not run, or could not find.
-_UNRUNNABLE = (126, 127)
-
 
 def launch(
     lab: Lab, slot: Slot, resources: Resources, ports: Sequence[Port], hops: dict[str, Resources]
@@ -32,7 +29,7 @@ def launch(
         lab.engine.start(created.id)
     except RefusedError as error:
         outcome = lab.engine.inspect(created.id).state
-        if outcome.exit_code in _UNRUNNABLE:
+        if outcome.command_unrunnable:
             raise EngineError(
                 f"The stand-in image cannot run `sleep`. Name a busybox with --image: {error}"
             ) from error

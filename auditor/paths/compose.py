@@ -113,7 +113,7 @@ class _Project:
         lab = self._lab
         for container in self._containers(settle=False).get(service.name, ()):
             outcome = lab.engine.inspect(container.id).state
-            if outcome.error and outcome.exit_code not in (126, 127):
+            if outcome.error and not outcome.command_unrunnable:
                 return _Refusal("not-running", outcome.error)
         # A refused create leaves nothing to ask about, and Podman forgets why a start failed.
         tried = launch(lab, service.slots[0], service.resources, (), {}).observation

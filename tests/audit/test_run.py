@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from auditor.engine import images
 from auditor.lab import cgroups
 from harness.schema import SCHEMA
 
@@ -114,6 +115,15 @@ def test_a_limit_that_docker_cannot_start_is_not_running(auditor, engine, tmp_pa
     assert {check["verdict"] for check in replica["checks"]} == {"not-running"}
     assert words in replica["observation"]["reason"]
     assert result.status == 2
+    assert engine.container_ids() == set()
+
+
+def test_an_image_without_sleep_is_no_finding_about_the_limits(auditor, engine, tmp_path):
+    images.import_archive(engine.client, bytes(1024), "empty:1", "purpose=test")
+    result = auditor("run", orch_file(tmp_path), "--image=empty:1")
+
+    assert result.status == 3
+    assert "cannot run `sleep`" in result.stderr
     assert engine.container_ids() == set()
 
 

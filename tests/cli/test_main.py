@@ -18,7 +18,16 @@ def test_version(auditor):
 
 
 @pytest.mark.parametrize(
-    "arguments", [(), ("audit",), ("validate",), ("verify", "a", "b"), ("scan", "--\udce9", "--format=json")]
+    "arguments",
+    [
+        (),
+        ("audit",),
+        ("validate",),
+        ("verify", "a", "b"),
+        ("doctor", "--timeout=nan"),
+        ("doctor", "--timeout=soon"),
+        ("scan", "--\udce9", "--format=json"),
+    ],
 )
 def test_bad_usage_is_status_1(arguments):
     assert run(list(arguments)) == 1
