@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.judge.host_fixes import CONTROLLERS, cannot_enforce, host_fix, host_name
-from auditor.judge.wording import NAMES, listed
+from auditor.judge.host_fixes import CONTROLLERS, cannot_enforce, host_fix
+from auditor.judge.wording import NAMES
 from auditor.model.diagnosis import Ability, Machine
 from auditor.model.host import Host
+from auditor.model.naming import host_name, listed
 from auditor.model.resources import CORE_RESOURCES, RESOURCES, Resource
 from auditor.model.result import Finding, Severity
 from auditor.units.display import rough_bytes_text

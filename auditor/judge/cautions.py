@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from auditor.judge.checks import arrived
-from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
+from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.losses import hop_fix
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.wording import NAMES, limits_text, setting, value_at
 from auditor.model import cgroup
 from auditor.model.host import Host
+from auditor.model.naming import host_name
 from auditor.model.observation import Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding

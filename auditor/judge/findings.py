@@ -7,10 +7,11 @@ from msgspec import structs
 
 from auditor.judge.cautions import cautions
 from auditor.judge.checks import SOFT_RESOURCES
-from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
+from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.losses import Loss, loss_findings, loss_of
-from auditor.judge.wording import NAMES, limits_text, listed, setting
+from auditor.judge.wording import NAMES, limits_text, setting
 from auditor.model.host import Host
+from auditor.model.naming import host_name, listed, name_of
 from auditor.model.observation import Check
 from auditor.model.record import Policy, Record, Replica
 from auditor.model.resources import CORE_RESOURCES
@@ -51,10 +52,6 @@ def _limits(replica: Replica) -> list[Check]:
     ]
 
 
-def _name(replica: Replica) -> str:
-    return f"{replica.workload}/{replica.container}" if replica.container else replica.workload
-
-
 def _lost(replica: Replica) -> list[Check]:
     return [check for check in replica.checks if check.verdict in ("missing", "different")]
 
@@ -63,7 +60,7 @@ def _remarks(record: Record) -> Iterator[tuple[Replica, _Remark]]:
     lost_by_control: dict[str, set[Loss]] = {}
     for replica in record.replicas:
         if replica.path == _CONTROL_PATH:
-            lost_by_control.setdefault(_name(replica), set()).update(map(loss_of, _lost(replica)))
+            lost_by_control.setdefault(name_of(replica), set()).update(map(loss_of, _lost(replica)))
     for replica in record.replicas:
         host, verdicts = record.engines[replica.engine], {check.verdict for check in replica.checks}
         if "not-running" in verdicts:
@@ -78,7 +75,7 @@ def _remarks(record: Record) -> Iterator[tuple[Replica, _Remark]]:
             message = f"nothing was checked: {_clause(replica.observation.reason or why)}."
             yield replica, (Finding("replica-unchecked", "unchecked", message, fix), replica.checks)
         for remark in loss_findings(
-            replica, _lost(replica), host, lost_by_control.get(_name(replica), set())
+            replica, _lost(replica), host, lost_by_control.get(name_of(replica), set())
         ):
             yield replica, remark
         for check in replica.checks:
@@ -144,10 +141,10 @@ def _unexpected(record: Record, could_not_check: bool) -> Iterator[tuple[Replica
 
 def _folded(record: Record, remarks: Sequence[tuple[Replica, _Remark]]) -> Iterator[Finding]:
     """One finding for all the replicas of a workload that have the same thing to say."""
-    totals = Counter((_name(replica), replica.path) for replica in record.replicas)
+    totals = Counter((name_of(replica), replica.path) for replica in record.replicas)
     groups: dict[tuple[str, str, int, Finding], tuple[list[Replica], Sequence[Check]]] = {}
     for replica, (finding, checks) in remarks:
-        groups.setdefault((_name(replica), replica.path, replica.engine, finding), ([], checks))[0].append(
+        groups.setdefault((name_of(replica), replica.path, replica.engine, finding), ([], checks))[0].append(
             replica
         )
     models = {deployer.path for deployer in record.deployers if deployer.model}
@@ -173,15 +170,18 @@ def _folded(record: Record, remarks: Sequence[tuple[Replica, _Remark]]) -> Itera
 
 
 def _nothing_checked(record: Record) -> Iterator[Finding]:
-    checked_paths = {replica.path for replica in record.replicas if _limits(replica)}
-    if not record.replicas:
-        message = "Nothing was checked: there are no replicas."
+    # Where files were named, a stranger's limit must not stand in for theirs.
+    asked = [each for each in record.replicas if each.observation.declared is not None or not record.inputs]
+    nothing = "Nothing" if len(asked) == len(record.replicas) else "Nothing in the files"
+    checked_paths = {replica.path for replica in asked if _limits(replica)}
+    if not asked:
+        message = f"{nothing} was checked: there are no replicas."
         fix = "Check the files, the replica counts and any filter."
         yield Finding("nothing-checked", "unchecked", message, fix)
     elif not checked_paths:
-        dialect = record.replicas[0].dialect
+        dialect = asked[0].dialect
         fix = f"Set a limit, with {setting('cpu', dialect)} or {setting('memory', dialect)}."
-        yield Finding("nothing-checked", "unchecked", "Nothing was checked: no limit is declared.", fix)
+        yield Finding("nothing-checked", "unchecked", f"{nothing} was checked: no limit is declared.", fix)
     else:
         for path in sorted(record.policy.expect.keys() - checked_paths):
             message = f"--expect names {path}, but no limit was checked on that path."
@@ -200,15 +200,16 @@ def _unread(record: Record) -> Iterator[Finding]:
     elsewhere = (
         "scan on that host itself or with --agent" if record.kind == "scan" else "run on that host itself"
     )
+    allow = "" if record.policy.allow_unverified else " To take the engine's word, pass --allow-unverified."
     for (engine, reason), unread in groups.items():
         yield Finding(
             "kernel-unread",
             "info" if record.policy.allow_unverified else "unchecked",
-            f"{listed(_name(replica) for replica, _ in unread)}: the engine on"
+            f"{listed(name_of(replica) for replica, _ in unread)}: the engine on"
             f" {host_name(record.engines[engine])} has the"
             f" {listed(NAMES[check.resource] for _, check in unread)} limit, but the kernel's value is"
             f" unknown: {_clause(reason)}.",
-            f"To read the kernel, {elsewhere}. To take the engine's word, pass --allow-unverified.",
+            f"To read the kernel, {elsewhere}.{allow}",
         )
 
 
@@ -219,7 +220,7 @@ def _unproved(record: Record) -> Iterator[Finding]:
     standing: dict[tuple[str, str, str], tuple[Replica, Check]] = {}
     for replica in record.replicas:
         for check in _limits(replica):
-            key = (_name(replica), replica.path, check.resource)
+            key = (name_of(replica), replica.path, check.resource)
             to_prove = check.resource in CORE_RESOURCES and check.verdict not in ("not-running", "unchecked")
             if to_prove and (check.probe or key not in standing):
                 standing[key] = (replica, check)
@@ -228,8 +229,8 @@ def _unproved(record: Record) -> Iterator[Finding]:
             finding = Finding(
                 "probe-inconclusive",
                 "unchecked",
-                f"{_name(replica)} through {replica.path}: {limits_text([check])} was not proved under load:"
-                f" {_clause(check.probe.reason) if check.probe else 'no probe ran'}.",
+                f"{name_of(replica)} through {replica.path}: {limits_text([check])} was not proved under"
+                f" load: {_clause(check.probe.reason) if check.probe else 'no probe ran'}.",
                 "Run it again on a quieter or larger host, or without --prove.",
             )
             yield structs.replace(

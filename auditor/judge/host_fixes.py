@@ -24,10 +24,6 @@ _KERNEL_OPTIONS: dict[Resource, str] = {
 _RASPBERRY_PI = re.compile(r"rpi|raspi|-v[78]l?(-16k)?\+")
 
 
-def host_name(host: Host) -> str:
-    return host.name or host.endpoint.url
-
-
 def cannot_enforce(host: Host, resource: Resource) -> bool:
     """Whether the engine says so, and can be believed."""
     if host.product == "podman" and host.cgroup_version == 2:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from auditor.judge.host_fixes import cannot_enforce, host_fix, host_name
+from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.rounding import to_whole_microseconds
-from auditor.judge.wording import NAMES, limits_text, listed, value_at
+from auditor.judge.wording import NAMES, limits_text, value_at
 from auditor.model.host import Host
+from auditor.model.naming import host_name, listed
 from auditor.model.observation import Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding

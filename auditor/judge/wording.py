@@ -1,7 +1,8 @@
 """The words that findings share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from auditor.model.naming import listed
 from auditor.model.observation import Check
 from auditor.model.resources import Resource
 from auditor.model.workload import Dialect
@@ -38,14 +39,6 @@ _FIELDS: dict[Dialect | None, dict[Resource, str]] = {
         "memory_reservation": "mem_reservation",
     },
 }
-_MOST_LISTED = 5
-
-
-def listed(words: Iterable[str]) -> str:
-    items = list(dict.fromkeys(words))
-    if len(items) > _MOST_LISTED:
-        items[_MOST_LISTED - 1 :] = [f"{len(items) - _MOST_LISTED + 1} more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def value_at(check: Check, hop: str) -> str:

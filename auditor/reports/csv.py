@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from auditor.model.drift import Drift
 from auditor.model.record import Record
 from auditor.model.result import Result
 from auditor.reports import Screen, view_of
@@ -26,6 +27,14 @@ _LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas"
 def render(result: Result, screen: Screen) -> str:
     view = view_of(result)
     rows = [row for record in records_of(result).values() for row in _checks(record)] or list(_listed(result))
+    if records_of(result) or isinstance(result, Drift):
+        # A host that is down, say, has no row of its own to tell of it.
+        shown = {row["workload"] for row in rows}
+        rows += [
+            {"findings": finding.code, "detail": finding.message}
+            for finding in result.findings
+            if finding.severity != "info" and finding.workload not in shown
+        ]
     rows += [{"detail": problem_text(error)} for error in result.errors]
     # Every row says how the whole stands, so that no selection of rows hides a failure.
     overall = standing_of(result, view).word

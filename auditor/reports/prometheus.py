@@ -4,12 +4,12 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
+from auditor.model.naming import host_name, name_of
 from auditor.model.record import Record
 from auditor.model.result import SEVERITIES, Result, Status, worst
 from auditor.reports import Screen
 from auditor.reports.review import records_of
-from auditor.reports.review.capacity import SIZED_RESOURCES, host_name, node_loads
-from auditor.reports.review.groups import name_of
+from auditor.reports.review.capacity import SIZED_RESOURCES, node_loads
 from auditor.reports.review.outcomes import outcome_of, status_of_record
 from auditor.reports.text import printable
 from auditor.units.display import NANO

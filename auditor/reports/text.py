@@ -1,7 +1,6 @@
 """Users' text, made safe to show, and the little grammar that reports need."""
 
 import re
-from collections.abc import Sequence
 
 from auditor.model.result import Problem
 
@@ -22,12 +21,6 @@ def one_line(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Sequence[str], most: int = 4) -> str:
-    if len(items) <= most:
-        return ", ".join(items)
-    return f"{', '.join(items[: most - 1])} and {len(items) - most + 1:,} more"
 
 
 def place(file: str | None, line: int | None) -> str:

@@ -171,7 +171,7 @@ def test_every_format_names_the_workload_as_text(saved, capfd, format_name):
     assert run(["diff", *paths, "--format", format_name]) == 2
     output = capfd.readouterr().out
     assert "web" in output
-    assert "drift-lost" in output
+    assert ("FAIL,lost," if format_name == "csv" else "drift-lost") in output
     assert "\x1b" not in output
 
 
@@ -182,3 +182,14 @@ def test_bad_input_is_refused_and_no_record_is_replaced(saved, tmp_path):
     assert run(["diff", "-", "-"]) == 1
     assert run(["diff", old, new, "--output", old]) == 1
     assert run(["diff", old, new]) == 0
+
+
+def test_a_spreadsheet_says_which_host_was_not_checked(saved, capfd):
+    down = Finding("host-unreachable", "unchecked", "Nothing was checked on ssh://b.", "")
+    old, new = saved(record(replica()), record(replica(), findings=(down,), exit_status=3))
+
+    for arguments, code in ((["report", new], down.code), (["diff", old, new], "drift-incomplete")):
+        run([*arguments, "--format", "csv"])
+        last = capfd.readouterr().out.splitlines()[-1]
+        assert code in last
+        assert down.message in last

@@ -132,7 +132,7 @@ def test_prometheus_repeats_no_series_for_two_scans_of_one_host():
 
 
 def test_csv_has_exact_amounts_for_each_replica():
-    rows = sheet(atlas())
+    rows = sheet(atlas(findings=()))
     assert len(rows) == 12
     wanted = {"declared": "134217728", "kernel": "", "verdict": "missing", "lost_at": "envelope"}
     assert wanted.items() <= rows[-1].items()

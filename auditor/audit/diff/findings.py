@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.judge.wording import NAMES, listed
+from auditor.judge.wording import NAMES
 from auditor.model.drift import Change, ChangeKind
+from auditor.model.naming import listed, name_of
 from auditor.model.record import Record
 from auditor.model.result import Finding, Severity
 
@@ -23,7 +24,7 @@ _MEANINGS: dict[ChangeKind, tuple[str, Severity, str, str]] = {
     "unchecked": (
         "drift-unchecked",
         "unchecked",
-        "not read from the kernel in one of the records, so it may have changed",
+        "not read from the kernel in one of the records, so a change would not show",
         "Scan the same hosts again, with --agent where they are remote. To take the engine's word, pass"
         " --allow-unverified.",
     ),
@@ -35,7 +36,13 @@ _MEANINGS: dict[ChangeKind, tuple[str, Severity, str, str]] = {
     ),
 }
 # The new record says that it skipped something, and has no replica to show for it.
-_GAPS = ("host-unreachable", "swarm-unread", "workload-unmatchable", "filter-matches-nothing")
+_GAPS = (
+    "host-unreachable",
+    "swarm-unread",
+    "swarm-node-down",
+    "workload-unmatchable",
+    "filter-matches-nothing",
+)
 
 
 def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
@@ -43,10 +50,8 @@ def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
     by_replica: dict[tuple[ChangeKind, str, str, int, str | None], list[Change]] = {}
     for change in changes:
         if change.kind in _MEANINGS:
-            name = f"{change.workload}/{change.container}" if change.container else change.workload
-            by_replica.setdefault((change.kind, name, change.path, change.replica, change.node), []).append(
-                change
-            )
+            key = change.kind, name_of(change), change.path, change.replica, change.node
+            by_replica.setdefault(key, []).append(change)
     groups: dict[tuple[ChangeKind, str, str, tuple[str, ...]], list[list[Change]]] = {}
     for (kind, name, path, _, _), own in by_replica.items():
         groups.setdefault((kind, name, path, tuple(change.resource for change in own)), []).append(own)

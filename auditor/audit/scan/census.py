@@ -10,7 +10,7 @@ from auditor.audit.scan.matching import Target
 from auditor.audit.scan.selection import Subject
 from auditor.audit.scan.sightings import Service
 from auditor.audit.scan.survey import Brief, Entry, Survey, unread_replica
-from auditor.judge.wording import listed
+from auditor.model.naming import listed
 from auditor.model.placement import Placement
 from auditor.model.record import Replica
 from auditor.model.result import Finding

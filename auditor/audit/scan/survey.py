@@ -11,6 +11,7 @@ from auditor.audit.scan.sightings import Sighting, list_containers
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError
 from auditor.model.host import Endpoint, Host
+from auditor.model.naming import host_name
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
 from auditor.model.record import Replica
@@ -60,7 +61,7 @@ class Survey:
 
     @property
     def name(self) -> str:
-        return self.host.name or self.host.endpoint.url
+        return host_name(self.host)
 
 
 def unread_replica(

@@ -34,6 +34,7 @@ def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> 
         if survey.host.swarm_node_id in cluster.hosts:
             nodes[survey.host.swarm_node_id] = survey
             fleet.managers[index] = manager
+    down = [cluster.hosts[node_id].name for node_id in cluster.down_nodes - nodes.keys()]
     busy = cluster.active_nodes | {task.node_id for task in cluster.tasks if not task.ended}
     for node_id, host in sorted(cluster.hosts.items(), key=lambda item: item[1].name):
         if node_id in busy and node_id not in nodes:
@@ -43,11 +44,11 @@ def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> 
     fleet.findings += [
         Finding(
             "swarm-node-down",
-            "warning",
-            f"The Swarm node {cluster.hosts[node_id].name} is down, so what runs on it was not checked.",
+            "unchecked",
+            f"The Swarm node {name} is down, so what runs on it was not checked.",
             "Bring it back, scan it with --host, or remove it with `docker node rm`.",
         )
-        for node_id in sorted(cluster.down_nodes - nodes.keys())
+        for name in sorted(down)
     ]
     listed = {
         entry.sighting.labels.get(f"{SWARM}task.id"): entry

@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec import Struct, field
 
 from auditor.model.host import Host
+from auditor.model.naming import host_name
 from auditor.model.observation import Check
 from auditor.model.record import NodeSize, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, Resource
@@ -55,10 +56,6 @@ class Load(Struct):
         for check in replica.checks:
             if check.resource in CORE_RESOURCES:
                 _add(self.sums[check.resource], check)
-
-
-def host_name(host: Host) -> str:
-    return host.name or host.endpoint.url
 
 
 def path_loads(records: dict[str, Record]) -> list[Load]:

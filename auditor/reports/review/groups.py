@@ -43,10 +43,6 @@ class Group(Struct, frozen=True):
         )
 
 
-def name_of(replica: Replica) -> str:
-    return f"{replica.workload}/{replica.container}" if replica.container else replica.workload
-
-
 def deployer_of(record: Record, path: str) -> str:
     deployer = next((deployer for deployer in record.deployers if deployer.path == path), None)
     if deployer is None or path == "direct":

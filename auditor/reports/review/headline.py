@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from auditor.model.naming import listed
 from auditor.model.record import Record
 from auditor.model.result import Status
 from auditor.reports.review.groups import Group, deployer_of
 from auditor.reports.review.outcomes import LOST, is_inconclusive, is_limit, outcomes_in
-from auditor.reports.text import counted, listed, one_line
+from auditor.reports.text import counted, one_line
 
 
 def headline(records: dict[str, Record], groups: list[Group]) -> str:
@@ -15,8 +16,10 @@ def headline(records: dict[str, Record], groups: list[Group]) -> str:
     parts += _runs(records.values(), [group for group in groups if group.record.kind == "run"])
     if any(record.kind == "scan" for record in records.values()):
         parts.append(_scans([group for group in groups if group.record.kind == "scan"]))
+    if not groups and all(record.kind == "run" for record in records.values()):
+        parts.append("nothing was checked")
     prefix = f"{len(records)} records: " if len(records) > 1 else ""
-    return one_line(f"{prefix}{'; '.join(parts) or 'nothing was checked'}.")
+    return one_line(f"{prefix}{'; '.join(parts)}.")
 
 
 def caveat(groups: list[Group]) -> str | None:
@@ -33,20 +36,27 @@ def _mishaps(source: str, record: Record) -> list[str]:
     silent = sum(host.error is not None for host in record.engines)
     left = sum(owned.absent is False for owned in record.cleanup.objects)
     # An erased limit or an extra replica fails a record whose every check holds.
-    unexplained = record.exit_status is Status.FINDING and "failed" not in outcomes_in(record)
+    outcomes = outcomes_in(record)
+    unexplained = record.exit_status is Status.FINDING and "failed" not in outcomes
+    gaps = [finding.code for finding in record.findings if finding.severity == "unchecked"]
     severities = ("error", "warning") if record.policy.fail_on_warning else ("error",)
-    codes = list({finding.code: None for finding in record.findings if finding.severity in severities})
+    codes = [finding.code for finding in record.findings if finding.severity in severities]
     mishaps = {
         f"{subject} was interrupted": record.status == "interrupted",
         f"{subject} failed": record.status == "failed",
         f"{subject} left {counted(left, 'object')}": left,
         f"{counted(silent, 'host')} did not answer": silent,
         f"{subject} found {listed(codes, 3)}": unexplained and codes,
+        f"{subject} is incomplete ({listed(gaps, 3)})": (
+            gaps and not silent and outcomes - {"no-limit"} == {"held"}
+        ),
     }
     return [clause for clause, applies in mishaps.items() if applies]
 
 
 def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
+    if not groups:
+        return []
     by_deployer: dict[str, list[Group]] = {}
     for group in groups:
         by_deployer.setdefault(deployer_of(group.record, group.first.path), []).append(group)
@@ -85,7 +95,7 @@ def _tally(groups: list[Group], noun: str = " limits") -> str:
             elif check.verdict == "unlimited" and outcome == "failed":
                 required += len(group.replicas)
     wording = {
-        "lost": f"lost at {listed(list(hops))}" if hops else "lost",
+        "lost": f"lost at {listed(hops)}" if hops else "lost",
         "not-running": "not running",
         "unchecked": "not checked",
         "configured": "configured but not verified",

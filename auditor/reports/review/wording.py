@@ -2,12 +2,13 @@
 
 from collections import Counter
 
+from auditor.model.naming import listed, name_of
 from auditor.model.observation import Check
 from auditor.model.record import OwnedObject, Replica
 from auditor.model.resources import Requests, Resource
-from auditor.reports.review.groups import Group, Judged, deployer_of, name_of
+from auditor.reports.review.groups import Group, Judged, deployer_of
 from auditor.reports.standing import MARKS
-from auditor.reports.text import listed, one_line
+from auditor.reports.text import one_line
 from auditor.reports.view import Cell
 from auditor.units.display import amount_text, comparable_texts, rough_amount_text
 
@@ -147,7 +148,7 @@ def state_text(replica: Replica) -> str:
     seen = replica.observation
     if seen.state == "running":
         return f"kernel not read: {seen.kernel_unread}" if seen.kernel_unread else ""
-    state = seen.state.replace("-", " ")
+    state = "restarting or starting" if seen.state == "unsettled" else seen.state.replace("-", " ")
     return f"{state}: {seen.reason}" if seen.reason and seen.reason != replica.placement.reason else state
 
 

@@ -1,4 +1,5 @@
 from auditor.model.diagnosis import Ability, Diagnosis
+from auditor.model.naming import host_name
 from auditor.model.resources import CORE_RESOURCES
 from auditor.reports.view import Cell, Table, View
 from auditor.units.display import rough_bytes_text
@@ -8,7 +9,7 @@ _UNKNOWN = Cell("not known from here", "dim")
 
 def view(diagnosis: Diagnosis) -> View:
     host = diagnosis.engine
-    name = host.name or host.endpoint.url
+    name = host_name(host)
     lacking = [
         each.resource
         for each in diagnosis.abilities

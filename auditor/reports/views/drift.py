@@ -1,8 +1,9 @@
 from collections import Counter
 
 from auditor.model.drift import Change, ChangeKind, Compared, Drift, Side
+from auditor.model.naming import listed, name_of
 from auditor.reports.standing import MARKS
-from auditor.reports.text import counted, listed, one_line
+from auditor.reports.text import counted, one_line
 from auditor.reports.view import Cell, Table, Tone, View
 from auditor.units.display import comparable_texts
 
@@ -47,9 +48,8 @@ def _headline(drift: Drift) -> str:
 def _row(changes: list[Change]) -> tuple[Cell | str, ...]:
     first = changes[0]
     words, tone = _KINDS[first.kind]
-    name = f"{first.workload}/{first.container}" if first.container else first.workload
     numbers = sorted({change.replica for change in changes})
-    nodes = list(dict.fromkeys(change.node for change in changes if change.node))
+    nodes = [change.node for change in changes if change.node]
     texts = comparable_texts(first.resource, [side.value for side in (first.old, first.new) if side])
 
     def side_cell(side: Side | None) -> Cell:
@@ -60,8 +60,10 @@ def _row(changes: list[Change]) -> tuple[Cell | str, ...]:
         return Cell(one_line(texts[side.value]), note="" if side.verdict == "unlimited" else side.verdict)
 
     return (
-        Cell(one_line(name), note="" if first.path == "scan" else one_line(f"through {first.path}")),
-        Cell(listed(list(map(str, numbers))), note=one_line(listed(nodes))),
+        Cell(
+            one_line(name_of(first)), note="" if first.path == "scan" else one_line(f"through {first.path}")
+        ),
+        Cell(listed(map(str, numbers)), note=one_line(listed(nodes))),
         first.resource,
         side_cell(first.old),
         side_cell(first.new),

@@ -78,7 +78,8 @@ def test_applied_but_not_what_was_meant(engine, scan, compose_file, compose_labe
 
     result = scan(compose_file(web={"cpu_shares": 256}))
 
-    assert result.status == 0
+    # A weight is no limit, so the file has nothing to check.
+    assert result.status == 3
     assert result.verdict("web", "cpu_shares") == ("soft", None)
     assert result.verdict("web", "cpu") == ("unlimited", None)
     assert "huge" in result.messages("container-unmatched")[0]

@@ -270,3 +270,19 @@ def test_the_agent_cannot_write_a_limit(engine, scan):
     assert {(m["RW"], m["Source"].startswith("/sys/fs/cgroup")) for m in seen["agent"]["Mounts"]} == {
         (False, True)
     }
+
+
+def test_the_agent_imports_an_image_where_none_is_cached_and_removes_it(second, scan):
+    api = second.client.api
+    api.send("POST", f"/images/{IMAGE}/tag", {"repo": "app"})
+    api.send("DELETE", f"/images/{IMAGE}")
+    try:
+        before = api.get("/images/json", list)
+        with FaultProxy(second.socket, tcp=True) as proxy:
+            result = scan("--host", proxy.url, "--agent")
+        assert api.get("/images/json", list) == before
+    finally:
+        api.send("POST", "/images/app/tag", {"repo": IMAGE})
+
+    assert (result.status, result.record["image"]["source"]) == (0, "imported")
+    assert sorted(each["kind"] for each in result.record["cleanup"]["objects"]) == ["container", "image"]

@@ -193,3 +193,18 @@ def test_drift_in_a_real_compose_project_is_found_across_new_containers(engine, 
         ("shop/web", 2, "memory", "lost"),
     ]
     assert done.json["unchanged"] == 2
+
+
+@pytest.mark.parametrize("service", [{}, {"mem_limit": "64m", "scale": 0}], ids=["no limit", "no replica"])
+def test_a_strangers_limit_does_not_pass_a_file_that_has_nothing_to_check(
+    engine, auditor, compose_file, compose_labels, service
+):
+    engine.run("stranger", PidsLimit=10)
+    if not service:
+        engine.run("web", compose_labels("web"))
+
+    done = auditor("scan", compose_file(web=service))
+
+    assert done.status == 3
+    assert done.stdout.startswith("NOT CHECKED: the scan is incomplete (nothing-checked)")
+    assert "Nothing in the files was checked" in done.stdout
