@@ -64,7 +64,7 @@ class Recording:
             run_id=run_id,
             status="interrupted",
             tool_version=__version__,
-            command=("auditor", *map(_as_recorded, sys.argv[1:])),
+            command=("auditor", *map(without_credentials, sys.argv[1:])),
             machine=this_machine(),
             started_at=now(),
             policy=policy,
@@ -129,7 +129,3 @@ class Recording:
     def fail(self, status: Status, *problems: Problem) -> None:
         self._failures.append(status)
         self.update(errors=tuple(dict.fromkeys((*self.record.errors, *problems))))
-
-
-def _as_recorded(argument: str) -> str:
-    return without_credentials(argument.encode(errors="replace").decode())

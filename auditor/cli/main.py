@@ -60,7 +60,7 @@ def run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         message = error.format_message() if hasattr(error, "format_message") else str(error)
         command = f"auditor {names[0]}" if len(names) == 1 else "auditor"
-        return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"{message} See `{command} --help`."))
+        return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"{message} (see `{command} --help`)"))
     except Exception as error:
         return _fail(arguments, Status.COULD_NOT_CHECK, Problem.of_crash(error))
     return Status.COULD_NOT_CHECK if status == _INTERRUPTED else int(status or 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from auditor.engine import swarm
 from auditor.engine.cluster import task_output
-from auditor.engine.errors import EngineError, RefusedError, TimedOutError
+from auditor.engine.errors import EngineError
 from auditor.engine.swarm import Task
 from auditor.lab.entries import Watched
 from auditor.lab.session import Lab
@@ -55,16 +55,8 @@ def read_nodes(
     name = lab.unique_name("agent")
     # The manager's own task has a container that can be asked about.
     containers = lab.claim("container", f"{name}.*")
-    claim = lab.claim("service", name)
-    try:
+    with lab.creating("service", name) as claim:
         service_id = swarm.create_service(lab.engine, _spec(lab, name, image))
-    except TimedOutError:
-        lab.unanswered.append(claim)
-        raise
-    except RefusedError as error:
-        if error.http_status < 500:
-            lab.settle(claim)
-        raise
     lab.settle(claim, (service_id, name))
     seconds = lab.session.timeout + (_PULL_SECONDS if pulls else 0)
     tasks = _wait(lab, service_id, node_ids, time.monotonic() + seconds, stop)
