@@ -29,7 +29,7 @@ def compose_file(folder: Path, services: int) -> Path:
 def kubernetes_file(folder: Path, deployments: int) -> Path:
     path = folder / f"kubernetes-{deployments}.yaml"
     template = (EXAMPLES / "kubernetes/atlas.yaml").read_text()
-    path.write_text("\n---\n".join(template.replace("atlas-api", f"app-{n}") for n in range(deployments)))
+    path.write_text("\n---\n".join(template.replace("atlas", f"app-{n}") for n in range(deployments)))
     return path
 
 
