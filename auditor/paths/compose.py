@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from auditor.engine.errors import RefusedError
 from auditor.engine.objects import Found
 from auditor.lab.processes import Finished
 from auditor.lab.session import Lab
+from auditor.lab.stand_in import container_body
 from auditor.model.observation import State
-from auditor.model.record import Deployer, Replica
+from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.model.resources import Resources
 from auditor.model.result import UsageError
 from auditor.model.workload import Port
 from auditor.paths.adapter import launch
@@ -20,6 +23,8 @@ from auditor.paths.services import Service, services_of
 from auditor.sources.compose.program import find_compose
 from auditor.sources.compose.resources import service_resources
 
+# From this many containers on, one more costs less than it saves.
+_WORTH_SHARING = 3
 _NAME = "Docker Compose"
 _PROJECT_LABEL = "com.docker.compose.project"
 _SERVICE_LABEL = "com.docker.compose.service"
@@ -38,22 +43,37 @@ def prepare(order: Order) -> Deployment:
             "Use --path direct, swarm or command for it."
         )
     settings = settings_by_compose(order.workloads)
+    share_network = sum(workload.replicas for workload in order.workloads) >= _WORTH_SHARING
+    holder = PlannedObject("container", "an idle holder of the stand-ins' empty network", "compose")
 
     def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
-        return _Project(lab, order, settings).deploy(
+        network_mode = _empty_network(lab) if share_network else "none"
+        return _Project(lab, order, settings, network_mode).deploy(
             services_of([slot.within(lab.engine.host) for slot in slots])
         )
 
-    return Deployment(Deployer("compose", _NAME), deploy)
+    return Deployment(Deployer("compose", _NAME), deploy, (holder,) if share_network else ())
+
+
+def _empty_network(lab: Lab) -> str:
+    """Compose cannot switch networking off, and setting up even mode `none` is over half of a start."""
+    holder = lab.create_container("network", container_body(lab.image_id, Resources())).id
+    try:
+        lab.engine.start(holder)
+    except RefusedError:
+        # The stand-ins will fail in the same way, and say why.
+        return "none"
+    return f"container:{holder}"
 
 
 class _Project:
     """A project of stand-ins, under a name that nobody else has."""
 
-    def __init__(self, lab: Lab, order: Order, settings: dict[str, Settings]) -> None:
+    def __init__(self, lab: Lab, order: Order, settings: dict[str, Settings], network_mode: str) -> None:
         self._lab = lab
         self._order = order
         self._settings = settings
+        self._network_mode = network_mode
         self._name = lab.unique_name("compose")
 
     def deploy(self, services: list[Service]) -> Iterator[Replica]:
@@ -72,7 +92,7 @@ class _Project:
 
     def _stand_in(self, service: Service) -> Settings:
         stand_in = compose_service(self._lab, self._settings[service.workload.name], service)
-        stand_in["pull_policy"] = "never"
+        stand_in |= {"pull_policy": "never", "network_mode": self._network_mode}
         address = service.slots[0].address
         if address and service.workload.ports:
             ports = [_published(port, address) for port in service.workload.ports]

@@ -72,6 +72,16 @@ def test_rounding_raises_no_false_alarm(run, engine, project):
     assert ran.rows("compose", "quota")[0]["host_config"]["CpuQuota"] == 25_000
 
 
+def test_stand_ins_that_share_a_network_keep_their_own_limits(run, engine, project):
+    folder = project(small={"mem_limit": "32m", "scale": 2}, large={"mem_limit": "64m", "pids_limit": 20})
+
+    ran = run(folder, "--path", "compose")
+
+    assert (ran.status, ran.verdicts("compose")) == (0, {"enforced"})
+    assert [each["kind"] for each in ran.record["cleanup"]["objects"]].count("container") == 4
+    assert engine.container_ids() == set()
+
+
 def test_a_service_that_cannot_run_does_not_hide_the_others(run, engine, project):
     folder = project(
         uncreatable={"mem_limit": "4m"},
