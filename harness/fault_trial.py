@@ -252,7 +252,8 @@ class Trial:
 
     def _auditor(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as log:
-            command = [sys.executable, "-m", "auditor", *arguments]
+            # Under nohup a run would rightly ignore SIGHUP.
+            command = ["env", "--default-signal=HUP", sys.executable, "-m", "auditor", *arguments]
             return subprocess.Popen(
                 command,
                 cwd=self.folder,
