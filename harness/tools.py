@@ -72,7 +72,7 @@ def conda_install(name: str, programs: Mapping[str, str]) -> Path:
 
 def install_clients() -> None:
     """A current Compose, docker CLI and OpenSSH, in `.tools/bin`, which the tests put first on PATH."""
-    programs = {"docker": "docker-cli", "docker-compose": "docker-compose"}
+    programs = {"docker": "docker-cli", "docker-compose": "docker-compose=5.5"}
     # Debian's own sshd would start listening as it is installed.
     programs |= dict.fromkeys(("ssh", "sshd", "ssh-keygen"), "openssh")
     folder = conda_install("conda", programs)

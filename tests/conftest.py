@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -25,6 +26,9 @@ def clean_environment(monkeypatch, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{home}/no-engine.sock")
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
+    # The tests know the Compose in .tools. This plug-in fails, and hides any other that the machine has.
+    (home / "docker/cli-plugins").mkdir(parents=True)
+    (home / "docker/cli-plugins/docker-compose").symlink_to(shutil.which("false"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     monkeypatch.setenv("PATH", f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
 

@@ -16,10 +16,13 @@ _NOISE = re.compile(r'time="[^"]*" level=(warn|info)|WARN|decoding failed due to
 _ENV_FILE = re.compile(
     r"failed to (?:read|load) (.+?): (?:line (\d+): )?(?:unterminated|unexpected|key |[Ii]nvalid)"
 )
+# Compose 2 does not say which.
+_UNNAMED_ENV_FILE = re.compile(r"line (\d+): (?:unterminated|unexpected|key )")
+_ENV_ADVICE = "Write NAME=value on each line, and close every quote."
 _BAD_TEMPLATE = re.compile(r"invalid interpolation format for (\S+?)\.?(?:\s|$)")
 _UNKNOWN = re.compile(r"additional propert(?:y|ies) '?([\w.-]+)", re.IGNORECASE)
 _CATEGORIES = (
-    ("unknown-field", _UNKNOWN.pattern),
+    ("unknown-field", f"(?i){_UNKNOWN.pattern}"),
     ("required", "required variable|is required|missing propert|has neither"),
     ("quantity", "invalid suffix|invalid size|ParseFloat"),
     ("range", r"[Ii]nvalid (container|host) ?[Pp]ort|must be (greater|less)|out of range|minimum|maximum"),
@@ -34,14 +37,17 @@ def refusal_problems(errors: str, layers: Layers) -> list[Problem]:
     lines = [line.strip().removeprefix("* ") for line in lines if not _NOISE.match(line)]
     text = "\n".join(filter(None, lines))
     redactor = Redactor(layers)
-    # These two go on to quote a whole line, or a whole value.
+    # These go on to quote a whole line, or a whole value.
     if match := _ENV_FILE.search(text):
-        message = "Compose cannot read this env file. Write NAME=value on each line, and close every quote."
+        message = f"Compose cannot read this env file. {_ENV_ADVICE}"
         # A service's `env_file` may be named by a variable.
         known = match[1] in map(str, layers.env_files) or HIDDEN not in redactor.redact(match[1])
         return [
             Problem("syntax", message, match[1] if known else HIDDEN, int(match[2]) if match[2] else None)
         ]
+    if match := _UNNAMED_ENV_FILE.match(text):
+        message = f"Compose cannot read line {match[1]} of a service's env_file. {_ENV_ADVICE}"
+        return [Problem("syntax", message, layers.first_file)]
     if match := _BAD_TEMPLATE.search(text):
         text = f"invalid interpolation format for {match[1]}: write $$ for a literal $"
     return [

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,9 @@ from auditor.model.result import AuditorError, InputError, Status
 from auditor.model.workload import ComposeProject, Constraint, Origin, PlacementRules, Port
 from auditor.sources import ReadOptions, load
 from auditor.sources.compose.config import resolve
+from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.program import find_compose
+from auditor.sources.compose.refusals import refusal_problems
 from auditor.sources.compose.resources import service_resources
 
 pytestmark = pytest.mark.system
@@ -308,3 +311,30 @@ def test_a_bad_env_file_is_named_unless_a_variable_names_it(read, monkeypatch, w
     with pytest.raises(InputError, match="cannot read this env file") as raised:
         read({"compose.yaml": f"{WEB}    env_file: {written}\n", "zq.env": 'A="open'})
     assert ("zq" in repr(raised.value.problems)) == shown
+
+
+def test_the_docker_plug_in_comes_before_a_standalone_compose(read):
+    plug_in = Path(os.environ["DOCKER_CONFIG"]) / "cli-plugins/docker-compose"
+    plug_in.unlink()
+    plug_in.symlink_to(shutil.which("docker-compose"))
+
+    assert read(f"{WEB}    mem_limit: 64m\n").workloads[0].limits.memory_bytes == 64 << 20
+    assert find_compose()[1:] == ["compose"]
+
+
+@pytest.mark.parametrize(
+    ("said", "category", "shown"),
+    [
+        ("* error decoding 'services[web].mem_limit': invalid size: ''", "quantity", "error decoding"),
+        ("services.web Additional property mem_limit is not allowed", "unknown-field", "Additional property"),
+        ('line 3: unterminated quoted value "hunter2', "syntax", "line 3 of a service's env_file"),
+    ],
+)
+def test_errors_as_compose_2_26_words_them(read, said, category, shown):
+    (workload,) = read(f"{WEB}    mem_limit: 64m\n").workloads
+    (problem,) = refusal_problems(said, Layers(workload.project))
+
+    assert problem.category == category
+    assert shown in problem.message
+    assert "hidden" not in problem.message
+    assert "hunter2" not in problem.message
