@@ -12,7 +12,8 @@ HIDDEN = "<hidden>"
 
 # Compose's own words. Each is long enough that no value is likely to be spelled so.
 _PHRASES = r"""
-    error decoding; error while interpolating; failed to cast to expected type; strconv\.\w+: parsing; invalid syntax
+    error decoding
+    error while interpolating; failed to cast to expected type; strconv\.\w+: parsing; invalid syntax
     (?:time: )?invalid (?:size|suffix|boolean|spec|proto|duration|IP address)
     invalid (?:host|container) ?Port; invalid compose project
     invalid (?:command line string|additional host|interpolation format for|project name|type)
