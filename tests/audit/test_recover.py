@@ -251,7 +251,7 @@ def test_a_full_disk_is_status_3_and_leaves_nothing(engine, examples, tmp_path, 
     # 4k is full from the start. 8k has room for the first write alone.
     script = f'mount -t tmpfs -o size={size} none {folder} && echo x > {folder}/filler && exec "$@"'
     file = tmp_path / "web.yaml"
-    file.write_text("name: web\nimage: x\nreplicas: 12\n")
+    file.write_text("name: web\nimage: x\nreplicas: 24\n")
     command = ["unshare", "--mount", "sh", "-c", script, "sh", sys.executable, "-m", "auditor", "run", file]
     done = subprocess.run(
         [*command, "--path=direct", "--format=json"],
