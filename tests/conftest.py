@@ -1,8 +1,10 @@
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from harness.engines import disposable_engine
+from harness.proxy import FaultProxy
 
 ROOT = Path(__file__).parent.parent
 
@@ -82,3 +85,31 @@ def engine(shared_engine, monkeypatch, clean_environment):
     monkeypatch.setenv("DOCKER_HOST", shared_engine.url)
     yield shared_engine
     shared_engine.remove_containers()
+
+
+@pytest.fixture
+def context_with_tls(tmp_path):
+    @contextmanager
+    def make(socket):
+        """A Docker context for the engine behind a listener that asks for a client certificate."""
+        certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+        request = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
+        )
+        names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+        subprocess.run([*request.split(), *names], check=True, capture_output=True)
+        server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+        server.load_cert_chain(certificate, key)
+        server.verify_mode = ssl.CERT_REQUIRED
+        proxy = FaultProxy(socket, tcp=True)
+        proxy._server.socket = server.wrap_socket(proxy._server.socket, server_side=True)
+        with proxy:
+            address = f"host={proxy.url},ca={certificate},cert={certificate},key={key}"
+            subprocess.run(
+                ["docker", "context", "create", "secure", "--docker", address],
+                check=True,
+                capture_output=True,
+            )
+            yield "secure"
+
+    return make

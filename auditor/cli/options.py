@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+if TYPE_CHECKING:
+    from auditor.sources import ReadOptions
 
 _FORMAT = typer.Option("--format", help="How to print the result.")
 Format = Annotated[Literal["table", "json"], _FORMAT]
@@ -26,6 +29,16 @@ DialectName = Annotated[
 EnvFiles = Annotated[list[str] | None, typer.Option("--env-file", help="As in Compose.", metavar="FILE")]
 Profiles = Annotated[list[str] | None, typer.Option("--profile", help="As in Compose.", metavar="NAME")]
 ProjectName = Annotated[str | None, typer.Option("--project-name", help="As in Compose.", metavar="NAME")]
+
+
+def reading(
+    dialect: DialectName, env_files: EnvFiles, profiles: Profiles, project_name: ProjectName
+) -> "ReadOptions":
+    # A scan with no file need not import the readers.
+    from auditor.sources import ReadOptions
+
+    return ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name)
+
 
 Host = Annotated[
     str | None, typer.Option("--host", help="The engine. By default, the docker CLI's.", metavar="URL")

@@ -40,9 +40,8 @@ def command(
 
     def job() -> Result:
         from auditor.audit.plan import plan
-        from auditor.sources import ReadOptions
 
-        reading = ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name)
+        reading = options.reading(dialect, env_files, profiles, project_name)
         return plan(files, reading, nodes, strategy, fail_on_warning=fail_on == "warning")
 
     finish(job, format_name, output)

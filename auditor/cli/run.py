@@ -78,7 +78,6 @@ def command(
     def job() -> Result:
         from auditor.audit.preflight import RunOptions
         from auditor.paths import PATHS
-        from auditor.sources import ReadOptions
 
         chosen = [name for given in paths or () for name in policy.chosen("--path", given, PATHS)]
         if private_engine and (host or context):
@@ -87,7 +86,7 @@ def command(
             )
         settings = RunOptions(
             files=files,
-            reading=ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name),
+            reading=options.reading(dialect, env_files, profiles, project_name),
             paths=chosen,
             contract=contract,
             deployer=deployer,

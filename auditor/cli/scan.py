@@ -76,9 +76,7 @@ def command(
             raise UsageError("--image and --pull are for the agent's container. Add --agent.")
         reading = None
         if files:
-            from auditor.sources import ReadOptions
-
-            reading = ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name)
+            reading = options.reading(dialect, env_files, profiles, project_name)
         elif dialect or env_files or profiles or project_name:
             raise UsageError(
                 "--dialect, --env-file, --profile and --project-name are for reading a FILE, and none is"

@@ -26,9 +26,8 @@ def command(
 
     def job() -> Result:
         from auditor.audit.validate import validate
-        from auditor.sources import ReadOptions
 
-        reading = ReadOptions(dialect, tuple(env_file or ()), tuple(profile or ()), project_name)
+        reading = options.reading(dialect, env_file, profile, project_name)
         return validate(files, reading, fail_on_warning=fail_on == "warning")
 
     finish(job, format, output)

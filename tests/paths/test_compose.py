@@ -1,10 +1,7 @@
 import json
-import ssl
 import subprocess
 
 import pytest
-
-from harness.proxy import FaultProxy
 
 pytestmark = pytest.mark.system
 
@@ -117,22 +114,9 @@ def test_a_compose_that_fails_is_quoted_and_not_recorded(run, engine, project, w
     assert engine.container_ids() == set()
 
 
-def test_a_context_with_tls_reaches_the_deployer(run, engine, project, tmp_path):
-    certificate, key = tmp_path / "certificate", tmp_path / "key"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *names], check=True, capture_output=True)
-    server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
-    server.load_cert_chain(certificate, key)
-    server.verify_mode = ssl.CERT_REQUIRED
-    proxy = FaultProxy(engine.socket, tcp=True)
-    proxy._server.socket = server.wrap_socket(proxy._server.socket, server_side=True)
-    with proxy:
-        address = f"host={proxy.url},ca={certificate},cert={certificate},key={key}"
-        subprocess.run(
-            ["docker", "context", "create", "tls", "--docker", address], check=True, capture_output=True
-        )
-        options = ("--path", "compose", "--context", "tls", "--shared-host")
+def test_a_context_with_tls_reaches_the_deployer(run, engine, project, tmp_path, context_with_tls):
+    with context_with_tls(engine.socket) as context:
+        options = ("--path", "compose", "--context", context, "--shared-host")
         ran = run(project(web={"mem_limit": "64m"}), *options, DOCKER_HOST=f"unix://{tmp_path}/not-this.sock")
 
     assert (ran.status, ran.verdicts("compose")) == (0, {"enforced"})

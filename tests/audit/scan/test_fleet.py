@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import socket
-import ssl
 import subprocess
 import sys
 import threading
@@ -149,23 +148,9 @@ def test_stats_tell_of_memory_and_pids_but_not_of_cpu(engine, scan, write_cgroup
 
 
 @pytest.fixture
-def tls_context(second, tmp_path):
-    """A Docker context for the engine behind a listener that asks for a client certificate."""
-    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *names], check=True, capture_output=True)
-    server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
-    server.load_cert_chain(certificate, key)
-    server.verify_mode = ssl.CERT_REQUIRED
-    proxy = FaultProxy(second.socket, tcp=True)
-    proxy._server.socket = server.wrap_socket(proxy._server.socket, server_side=True)
-    with proxy:
-        address = f"host={proxy.url},ca={certificate},cert={certificate},key={key}"
-        subprocess.run(
-            ["docker", "context", "create", "secure", "--docker", address], check=True, capture_output=True
-        )
-        yield "secure"
+def tls_context(second, context_with_tls):
+    with context_with_tls(second.socket) as name:
+        yield name
 
 
 @pytest.fixture
