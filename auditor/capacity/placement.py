@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from auditor.capacity import explain
-from auditor.capacity.ledger import Ledger
+from auditor.capacity.node_bookings import Ledger
 from auditor.capacity.strategies import Planner, Refused, RoundRobin
 from auditor.model.host import Host
 from auditor.model.placement import Assignment, Node, Placed, Placement, Refusal, Shortfall, Strategy

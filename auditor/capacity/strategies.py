@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from auditor.capacity.ledger import Account, Demand, Ledger
+from auditor.capacity.node_bookings import Account, Demand, Ledger
 from auditor.model.placement import Assignment, Placement, Strategy
 from auditor.model.workload import Port, Workload
 

@@ -5,14 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model.kubernetes import Object
 from auditor.model.result import Finding, Result, status_of
-from auditor.model.workload import Origin, Workload
-
-
-class Candidate(Struct, frozen=True):
-    item: Object
-    origin: Origin
+from auditor.model.workload import Workload
 
 
 class OrchState(Struct, frozen=True):

@@ -7,10 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from auditor.capacity.quota.limit_ranges import claim_breaches, container_defaults, pod_breaches
-from auditor.model.kubernetes import Claim, Object, Pod, PodSpec
-from auditor.model.kubernetes_kinds import LimitRange, PriorityClass, RuntimeClass, StorageClass, is_stored
-from auditor.model.kubernetes_pod import with_container_defaults, with_defaults
-from auditor.model.kubernetes_rules import violations
+from auditor.kubeapi.kinds import LimitRange, PriorityClass, RuntimeClass, StorageClass, is_stored
+from auditor.kubeapi.objects import Claim, Object, Pod, PodSpec
+from auditor.kubeapi.pod_resources import with_container_defaults, with_defaults
+from auditor.kubeapi.validation import violations
 
 _DEFAULT_STORAGE = "storageclass.kubernetes.io/is-default-class"
 _SYSTEM_PRIORITIES = ("system-cluster-critical", "system-node-critical")

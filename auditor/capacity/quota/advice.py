@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from auditor.capacity.quota.charges import DEVICE_CLAIMS, STORAGE_CLASS, resource_metered_by
 from auditor.capacity.quota.controllers import Outcome, pace_of
-from auditor.capacity.quota.ledger import Account
 from auditor.capacity.quota.limit_ranges import conflicting_defaults
 from auditor.capacity.quota.namespace import Denial, Namespace
-from auditor.model.kubernetes import Claim
-from auditor.model.kubernetes_kinds import Controller, CronJob, PodMaker, controller_spec, pod_spec
-from auditor.model.quota import Candidate
+from auditor.capacity.quota.running_totals import Account
+from auditor.kubeapi.candidate import Candidate
+from auditor.kubeapi.kinds import Controller, CronJob, PodMaker, controller_spec, pod_spec
+from auditor.kubeapi.objects import Claim
 from auditor.model.result import Finding
 
 

@@ -5,10 +5,10 @@ from functools import cache
 
 from msgspec import Struct
 
-from auditor.model.kubernetes import NO_POD_LEVEL, SIDES, Amounts, Claim, Object, Pod, PodSpec
-from auditor.model.kubernetes_kinds import Service, is_stored
-from auditor.model.kubernetes_pod import effective, is_extended, is_hugepages
-from auditor.model.kubernetes_rules import CONTAINER_RESOURCES
+from auditor.kubeapi.kinds import Service, is_stored
+from auditor.kubeapi.objects import NO_POD_LEVEL, SIDES, Amounts, Claim, Object, Pod, PodSpec
+from auditor.kubeapi.pod_resources import effective, is_extended, is_hugepages
+from auditor.kubeapi.validation import CONTAINER_RESOURCES
 from auditor.units.kubernetes import Quantity
 
 ONE = Quantity(1000)

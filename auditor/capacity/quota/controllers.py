@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from auditor.capacity.quota.admission import invalidity
 from auditor.capacity.quota.charges import Charge, count_charge
 from auditor.capacity.quota.namespace import Denial, Namespace, Request, pod_names
-from auditor.model.kubernetes import Object, Pod, PodSpec
-from auditor.model.kubernetes_kinds import (
+from auditor.kubeapi.kinds import (
     Controller,
     CronJob,
     controller_spec,
@@ -17,6 +16,7 @@ from auditor.model.kubernetes_kinds import (
     pod_spec,
     pod_spec_path,
 )
+from auditor.kubeapi.objects import Object, Pod, PodSpec
 
 # What a controller creates before any pod.
 _FIRST_CHILD = {

@@ -7,9 +7,10 @@ from auditor.capacity.quota import advice
 from auditor.capacity.quota.admission import Classes
 from auditor.capacity.quota.controllers import Outcome, apply_controller, apply_object
 from auditor.capacity.quota.namespace import Namespace
-from auditor.model.kubernetes import Object
-from auditor.model.kubernetes_kinds import Controller, CronJob, replicas
-from auditor.model.quota import Admission, Candidate, QuotaReview, QuotaTable
+from auditor.kubeapi.candidate import Candidate
+from auditor.kubeapi.kinds import Controller, CronJob, replicas
+from auditor.kubeapi.objects import Object
+from auditor.model.quota import Admission, QuotaReview, QuotaTable
 from auditor.model.result import Finding, UsageError
 
 # Built-in kinds that belong to no namespace, and that are often applied along with workloads.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.model.kubernetes import SIDES, Amounts, Claim, PodSpec, Requirements
-from auditor.model.kubernetes_kinds import Bounds, LimitRange
-from auditor.model.kubernetes_pod import container_total
+from auditor.kubeapi.kinds import Bounds, LimitRange
+from auditor.kubeapi.objects import SIDES, Amounts, Claim, PodSpec, Requirements
+from auditor.kubeapi.pod_resources import container_total
 
 
 def container_defaults(limit_range: LimitRange) -> Requirements:

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from auditor.capacity.quota.admission import Classes, Refusal, admit_claim, admit_pod
 from auditor.capacity.quota.charges import Charge, charge_of
-from auditor.capacity.quota.ledger import Ledger
-from auditor.model.kubernetes import Claim, Metadata, Object, Pod
-from auditor.model.kubernetes_kinds import (
+from auditor.capacity.quota.running_totals import Ledger
+from auditor.kubeapi.kinds import (
     Controller,
     CronJob,
     LimitRange,
@@ -21,6 +20,7 @@ from auditor.model.kubernetes_kinds import (
     owners_of,
     replicas,
 )
+from auditor.kubeapi.objects import Claim, Metadata, Object, Pod
 
 
 class Request(Struct, frozen=True):

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from auditor.model.kubernetes import Object, Part, Requirements, decode_quantity
-from auditor.model.kubernetes_kinds import ControllerSpec
+from auditor.kubeapi.kinds import ControllerSpec
+from auditor.kubeapi.objects import Object, Part, Requirements, decode_quantity
 from auditor.model.result import Finding, Problem
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.fields import CONTROLLER_FIELDS, SIZING_FIELDS, UNREAD_FIELDS

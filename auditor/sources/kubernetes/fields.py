@@ -1,7 +1,7 @@
 """The fields that Kubernetes has and that no type here reads. They tell a typo from a field left out."""
 
-from auditor.model import kubernetes as pod
-from auditor.model import kubernetes_kinds as kinds
+from auditor.kubeapi import kinds
+from auditor.kubeapi import objects as pod
 
 _CONTROLLER = "template selector minReadySeconds"
 _JOB = """template selector parallelism completions activeDeadlineSeconds backoffLimit backoffLimitPerIndex

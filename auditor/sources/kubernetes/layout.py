@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, get_args, get_origin
 
-from auditor.model.kubernetes import Part
+from auditor.kubeapi.objects import Part
 from auditor.sources.kubernetes.decoder import fields_of
 from auditor.sources.yaml_tree import trees
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from auditor.model.kubernetes import Object, decode_quantity
-from auditor.model.kubernetes_kinds import KINDS, is_stored
+from auditor.kubeapi.kinds import KINDS, is_stored
+from auditor.kubeapi.objects import Object, decode_quantity
 from auditor.model.result import InputError
 from auditor.sources.documents import SourceFile, documents
 from auditor.sources.kubernetes.layout import read_fields

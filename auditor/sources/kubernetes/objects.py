@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from auditor.model.kubernetes import Object, decode_quantity
-from auditor.model.kubernetes_kinds import KINDS
+from auditor.kubeapi.kinds import KINDS
+from auditor.kubeapi.objects import Object, decode_quantity
 from auditor.model.result import Finding, Problem
 from auditor.model.workload import Origin
 from auditor.sources.documents import Document

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from auditor.model.kubernetes import NodeRequirement, NodeTerm, PodSpec
-from auditor.model.kubernetes_pod import effective
+from auditor.kubeapi.objects import NodeRequirement, NodeTerm, PodSpec
+from auditor.kubeapi.pod_resources import effective
 from auditor.model.workload import Constraint, PlacementRules, Toleration
 
 _OPERATORS: dict[str, Literal["in", "not-in", "exists", "absent", "greater", "less"]] = {

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from auditor.model.kubernetes import Object
-from auditor.model.kubernetes_kinds import PodMaker, replicas
-from auditor.model.quota import Candidate
+from auditor.kubeapi.candidate import Candidate
+from auditor.kubeapi.kinds import PodMaker, replicas
+from auditor.kubeapi.objects import Object
 from auditor.model.result import Finding, InputError, Problem
 from auditor.sources.checks import MAX_REPLICAS
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, documents
+from auditor.sources.kubernetes.lint import lint, unread_kinds
 from auditor.sources.kubernetes.listing import listed_objects
 from auditor.sources.kubernetes.objects import Manifests
-from auditor.sources.kubernetes.surprises import surprises, unread_kinds
 
 
 def read_candidates(documents: list[Document]) -> tuple[list[Candidate], list[Finding]]:
@@ -22,7 +22,7 @@ def read_candidates(documents: list[Document]) -> tuple[list[Candidate], list[Fi
     findings = [*manifests.findings, *unread_kinds(manifests.objects)]
     for located in manifests.objects:
         if isinstance(located.item, PodMaker):
-            findings += surprises(located, located.item, located.item.name)
+            findings += lint(located, located.item, located.item.name)
     return [Candidate(located.item, located.origin()) for located in manifests.objects], findings
 
 

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from auditor.model.kubernetes import Pod, PodSpec
-from auditor.model.kubernetes_kinds import (
+from auditor.kubeapi.kinds import (
     LimitRange,
     PodMaker,
     controller_spec,
@@ -13,15 +12,16 @@ from auditor.model.kubernetes_kinds import (
     pod_spec_path,
     replicas,
 )
-from auditor.model.kubernetes_pod import booked, caps, host_ports, memory_bytes, nano_cpus, with_defaults
-from auditor.model.kubernetes_rules import CONTAINER_RESOURCES, violations
+from auditor.kubeapi.objects import Pod, PodSpec
+from auditor.kubeapi.pod_resources import booked, caps, host_ports, memory_bytes, nano_cpus, with_defaults
+from auditor.kubeapi.validation import CONTAINER_RESOURCES, violations
 from auditor.model.resources import CORE_RESOURCES, Limits, Resources
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Container, Declarations, Workload
 from auditor.sources.documents import Document
+from auditor.sources.kubernetes.lint import lint, unread_kinds
 from auditor.sources.kubernetes.objects import Located, Manifests
 from auditor.sources.kubernetes.placement import placement_rules
-from auditor.sources.kubernetes.surprises import surprises, unread_kinds
 from auditor.sources.problems import FieldPath, closest, field_name
 from auditor.units.errors import QuantityRangeError
 
@@ -39,7 +39,7 @@ def read(documents: list[Document]) -> Declarations:
             workloads.append(_workload(located, maker, spec, name))
         except QuantityRangeError as error:
             problems.append(located.problem("range", f"The containers of {name}: {error}"))
-        findings += surprises(located, maker, name)
+        findings += lint(located, maker, name)
     if problems:
         raise InputError(*sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
     return Declarations(

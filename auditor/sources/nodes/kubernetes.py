@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model import kubernetes_pod as pods
-from auditor.model.kubernetes import Pod
-from auditor.model.kubernetes_kinds import owners_of
+from auditor.kubeapi import pod_resources as pods
+from auditor.kubeapi.kinds import owners_of
+from auditor.kubeapi.objects import Pod
 from auditor.model.placement import Node, Occupant, Taint
 from auditor.model.resources import Limits
 from auditor.model.result import InputError

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from auditor.model.kubernetes import SIDES, PodSpec, Requirements
-from auditor.model.kubernetes_pod import container_total, is_extended, is_hugepages
+from auditor.kubeapi.objects import SIDES, PodSpec, Requirements
+from auditor.kubeapi.pod_resources import container_total, is_extended, is_hugepages
 
 CONTAINER_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 

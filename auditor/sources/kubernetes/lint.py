@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from auditor.model.kubernetes import SIDES, Object, Side, decode_quantity
-from auditor.model.kubernetes_kinds import PodMaker, pod_spec_path
+from auditor.kubeapi.kinds import PodMaker, pod_spec_path
+from auditor.kubeapi.objects import SIDES, Object, Side, decode_quantity
 from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding
 from auditor.sources.kubernetes.objects import Located
@@ -19,7 +19,7 @@ _MANY_CORES = Quantity(100_000)
 _FEW_BYTES = Quantity(1_000_000)
 
 
-def surprises(located: Located, maker: PodMaker, workload: str) -> Iterator[Finding]:
+def lint(located: Located, maker: PodMaker, workload: str) -> Iterator[Finding]:
     for path, side, resource, written in _written_amounts(located.data, pod_spec_path(maker)):
         if found := _surprise(side, resource, written):
             origin = located.origin(*path)

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from auditor.model.kubernetes import Amounts, PodContainer, PodSpec, PodStatus, Requirements, Side
+from auditor.kubeapi.objects import Amounts, PodContainer, PodSpec, PodStatus, Requirements, Side
 from auditor.model.resources import Requests
 from auditor.model.workload import Port
 from auditor.units.kubernetes import Quantity

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from auditor.model.kubernetes import Amounts, Claim, Metadata, Object, Part, Pod, PodSpec
+from auditor.kubeapi.objects import Amounts, Claim, Metadata, Object, Part, Pod, PodSpec
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 CountOrPercent = Count | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%$")]

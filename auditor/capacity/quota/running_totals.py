@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from auditor.capacity.quota.charges import Charge, resource_metered_by
-from auditor.model.kubernetes import Amounts, PodSpec
-from auditor.model.kubernetes_kinds import ResourceQuota, ScopeRule
+from auditor.kubeapi.kinds import ResourceQuota, ScopeRule
+from auditor.kubeapi.objects import Amounts, PodSpec
 from auditor.model.quota import QuotaRow
 from auditor.units.kubernetes import Quantity
 

@@ -1,0 +1,1 @@
+"""Kubernetes' objects, and the API server's defaults and validation for them."""
