@@ -51,3 +51,8 @@ class Drift(Result, frozen=True, kw_only=True):
     # Of those, the ones that are not as declared, and the ones that `--allow-unverified` let by.
     still_lost: int
     unverified: int
+    # The new record's errors: those that no change above accounts for, and those that the old one had too.
+    new_errors: int = 0
+    old_errors: int = 0
+    # The replicas that only the new record has, and that have no limit at all.
+    new_without_limits: int = 0

@@ -9,6 +9,7 @@ from auditor.audit.diff import diff
 from auditor.audit.diff.pairing import pairs_of
 from auditor.audit.recording import Recording
 from auditor.cli.main import run
+from auditor.judge import findings_of
 from auditor.model.host import Endpoint, Host
 from auditor.model.observation import KernelReading, Observation
 from auditor.model.placement import Placement
@@ -193,3 +194,53 @@ def test_a_spreadsheet_says_which_host_was_not_checked(saved, capfd):
         last = capfd.readouterr().out.splitlines()[-1]
         assert code in last
         assert down.message in last
+
+
+def required(*replicas):
+    made = record(*replicas, policy=Policy(require=("pids",)))
+    return replace(made, findings=findings_of(made))
+
+
+def drift_of(saved, old, new):
+    return diff(*saved(old, new), allow_unverified=False, fail_on_warning=False)
+
+
+def test_an_error_fails_the_diff_only_while_it_is_new(saved):
+    old, new = required(replica()), required(replica(), replica(None, name="rogue"))
+    spread = required(replica(), replica(None, name="rogue"), replica(None, name="rogue", host=1))
+
+    assert drift_of(saved, old, new).exit_status == 2
+    assert (drift_of(saved, new, new).exit_status, drift_of(saved, new, new).old_errors) == (0, 1)
+    assert "rogue replica 1 on b" in drift_of(saved, new, spread).findings[0].message
+    assert drift_of(saved, new, spread).exit_status == 2
+
+
+def test_a_lost_limit_is_said_once(saved):
+    drift = drift_of(saved, record(replica(declared=20)), record(replica(None, declared=20)))
+
+    assert [finding.code for finding in drift.findings] == ["drift-lost"]
+
+
+@pytest.mark.parametrize(
+    ("severity", "strict", "status"), [("unchecked", False, 3), ("warning", False, 0), ("warning", True, 2)]
+)
+def test_whatever_newly_fails_the_new_record_fails_the_diff(compare, severity, strict, status):
+    finding = Finding("some-code", severity, "Something.", "Mend it.")
+    new = record(replica(), findings=(finding,), policy=Policy(fail_on_warning=strict))
+
+    assert compare(record(replica()), new) == (status, [])
+    assert compare(replace(new, policy=Policy()), new) == (0, [])
+
+
+def test_a_new_container_with_no_limits_is_always_named(auditor, engine):
+    engine.run("web", Memory=32 << 20)
+    auditor("scan", "--format=json", "--output=baseline.json")
+    engine.run("rogue")
+
+    for options, status in (((), 0), (("--require=memory",), 2)):
+        outcome = auditor(
+            "diff", "baseline.json", "-", stdin=auditor("scan", *options, "--format=json").stdout
+        )
+        assert outcome.status == status
+        assert "rogue on " in outcome.stdout
+        assert "drift-unlimited" in outcome.stdout

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from auditor.audit.diff.findings import change_findings, record_findings
 from auditor.audit.diff.limits import Outcome, check_of, outcome_of, outcome_of_new, side_of
-from auditor.audit.diff.pairing import pairs_of, workload_of
+from auditor.audit.diff.news import failures, new_failures, unexplained, without_limits
+from auditor.audit.diff.pairing import Pair, pairs_of, workload_of
 from auditor.judge.checks import SOFT_RESOURCES
 from auditor.model.drift import Change, Compared, Drift
 from auditor.model.observation import Check, Verdict
 from auditor.model.record import Record, Replica
 from auditor.model.resources import Resource
-from auditor.model.result import SEVERITIES, UsageError, status_of
+from auditor.model.result import SEVERITIES, Finding, UsageError, status_of
 from auditor.record import read_record
 
 # A replica of either record, one resource, and its check in each.
@@ -22,9 +23,10 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
     if old_path == new_path == "-":
         raise UsageError("Only one of the two records can come from standard input.")
     old, new = read_record(old_path), read_record(new_path)
+    pairs = pairs_of(old, new)
     changes = []
     tally: Counter[Outcome] = Counter()
-    for outcome, replica, resource, before, after in _compare(old, new):
+    for outcome, replica, resource, before, after in _compare(old, new, pairs):
         if outcome == "unverified" and not allow_unverified:
             outcome = "unchecked"
         elif outcome == "unverified" and before is None:
@@ -46,7 +48,15 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
                 )
             )
     compared = tally.total() - tally["unset"]
-    findings = [*change_findings(changes), *record_findings(old, new, new_path, compared)]
+    fresh = new_failures(old, new)
+    news = list(unexplained(fresh, changes))
+    bare = [after for before, after in pairs if after and not before and _has_no_limits(after)]
+    findings = [
+        *change_findings(changes),
+        *news,
+        *without_limits(bare),
+        *record_findings(old, new, new_path, compared),
+    ]
     return Drift(
         exit_status=status_of(findings, fail_on_warning=fail_on_warning),
         findings=tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))),
@@ -56,14 +66,30 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
         unchanged=tally["unchanged"] + tally["still-lost"] + tally["unverified"],
         still_lost=tally["still-lost"],
         unverified=tally["unverified"],
+        new_errors=_errors(news),
+        old_errors=_errors(failures(new)) - _errors(fresh),
+        new_without_limits=len(bare),
     )
 
 
-def _compare(old: Record, new: Record) -> Iterator[_Compared]:
+def _errors(findings: list[Finding]) -> int:
+    return sum(finding.severity == "error" for finding in findings)
+
+
+def _has_no_limits(replica: Replica) -> bool:
+    """An engine's default, such as Podman's for pids, is nobody's choice of a limit."""
+    running = replica.observation.state in ("running", "paused")
+    return running and all(
+        check.values.get("declared") is None and (check.resource == "pids" or side_of(check).value is None)
+        for check in _caps(replica)
+    )
+
+
+def _compare(old: Record, new: Record, pairs: list[Pair]) -> Iterator[_Compared]:
     always_limited = _always_limited(old)
     answering = [host for host in new.engines if host.error is None]
     seen_hosts = {mark for host in answering for mark in (host.identity, host.endpoint.url)} - {None}
-    for before, after in pairs_of(old, new):
+    for before, after in pairs:
         if before and after:
             yield from _of_pair(before, after)
         elif after:

@@ -36,7 +36,7 @@ _MEANINGS: dict[ChangeKind, tuple[str, Severity, str, str]] = {
     ),
 }
 # The new record says that it skipped something, and has no replica to show for it.
-_GAPS = (
+GAPS = (
     "host-unreachable",
     "swarm-unread",
     "swarm-node-down",
@@ -77,7 +77,7 @@ def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
 
 
 def record_findings(old: Record, new: Record, new_path: str, compared: int) -> Iterator[Finding]:
-    gaps = [finding.message for finding in new.findings if finding.code in _GAPS]
+    gaps = [finding.message for finding in new.findings if finding.code in GAPS]
     if new.status != "complete":
         gaps.append(f"The {new.kind} {'was interrupted' if new.status == 'interrupted' else 'failed'}.")
     for gap in gaps:

@@ -25,7 +25,9 @@ def view(drift: Drift) -> View:
     table = Table(
         "", ("Workload", "Replicas", "Limit", "Old", "New", "Change"), tuple(map(_row, alike.values()))
     )
-    caveat = "UNVERIFIED" if drift.unverified else "NO WORSE" if drift.still_lost else None
+    caveat = (
+        "UNVERIFIED" if drift.unverified else "NO WORSE" if drift.still_lost or drift.old_errors else None
+    )
     return View(_headline(drift), (table,), (_note("Old", drift.old), _note("New", drift.new)), caveat=caveat)
 
 
@@ -38,8 +40,14 @@ def _headline(drift: Drift) -> str:
         f"{count:,} {words}" if index else f"{counted(count, 'limit')} {words}"
         for index, (count, words) in enumerate(parts)
     )
+    if drift.new_errors:
+        text += f"; {counted(drift.new_errors, 'new error')}"
+    if drift.new_without_limits:
+        text += f"; {counted(drift.new_without_limits, 'new container')} without limits"
     if drift.still_lost:
         text += f"; {drift.still_lost:,} still not as declared"
+    elif drift.old_errors:
+        text += f"; {counted(drift.old_errors, 'error')} as before"
     if drift.unverified:
         text += f"; {drift.unverified:,} by the engine's word alone"
     return f"{text}."
