@@ -6,11 +6,11 @@ from datetime import datetime
 
 from auditor.model.naming import host_name, name_of
 from auditor.model.record import Record
-from auditor.model.result import SEVERITIES, Result, Status, worst
+from auditor.model.result import SEVERITIES, Result, Status
 from auditor.reports import Screen
-from auditor.reports.review import records_of
+from auditor.reports.review import records_of, status_shown
 from auditor.reports.review.capacity import SIZED_RESOURCES, node_loads
-from auditor.reports.review.outcomes import outcome_of, status_of_record
+from auditor.reports.review.outcomes import outcome_of
 from auditor.reports.text import printable
 from auditor.units.display import NANO
 
@@ -54,7 +54,7 @@ class _Gauges:
 
 def render(result: Result, screen: Screen) -> str:
     records = records_of(result)
-    status = worst([result.exit_status, *map(status_of_record, records.values())])
+    status = status_shown(result)
     gauges = _Gauges()
     gauges.add("ok", status is Status.HOLDS and bool(records))
     gauges.add("exit_status", int(status))

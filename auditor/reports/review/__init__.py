@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from auditor.model.record import Record
-from auditor.model.result import Result, worst
+from auditor.model.result import Result, Status, worst
 from auditor.reports.review.outcomes import status_of_record
+from auditor.reports.review.overlap import without_repeats
 
 
 class Review(Result, frozen=True, kw_only=True):
@@ -28,8 +29,12 @@ def merge(records: Iterable[Record]) -> Record | Review:
     )
 
 
+def status_shown(result: Result) -> Status:
+    return status_of_record(result) if isinstance(result, Record) else result.exit_status
+
+
 def records_of(result: Result) -> dict[str, Record]:
     """Each record by the name that tells it from the others, which is empty for a single one."""
     if isinstance(result, Review):
-        return {f"record {number}": record for number, record in enumerate(result.records, 1)}
+        return without_repeats({f"record {number}": each for number, each in enumerate(result.records, 1)})
     return {"": result} if isinstance(result, Record) else {}

@@ -1,6 +1,7 @@
 """Sums of what was declared, requested and enforced, for each path and each node."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 
 from msgspec import Struct, field
 
@@ -10,6 +11,7 @@ from auditor.model.observation import Check
 from auditor.model.record import NodeSize, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.reports.review.outcomes import is_limit
+from auditor.reports.review.overlap import host_keys, scans_newest_first
 from auditor.units.display import NANO
 
 SIZED_RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
@@ -62,7 +64,8 @@ def path_loads(records: dict[str, Record]) -> list[Load]:
     loads: dict[tuple[str, str], Load] = {}
     for source, record in records.items():
         for replica in record.replicas:
-            key = source, replica.path
+            # Scans share out the containers between them, so only their sum means anything.
+            key = "" if record.kind == "scan" else source, replica.path
             if key not in loads:
                 loads[key] = Load(*key)
             loads[key].add(replica)
@@ -70,25 +73,32 @@ def path_loads(records: dict[str, Record]) -> list[Load]:
 
 
 def node_loads(records: dict[str, Record]) -> list[Load]:
-    """A run's paths are alternatives, so each has its own sums. A scanned host has them even if idle."""
-    loads: dict[tuple[str, str, str, int], Load] = {}
+    """A run's paths are alternatives, so each has its own sums. A scanned host has one set, even if idle."""
+    hosts = host_keys(records)
+    # A host goes by the newest scan that it answered.
+    latest: dict[Hashable, tuple[str, Host]] = {}
+    for source, record in scans_newest_first(records):
+        for index, host in enumerate(record.engines):
+            known = latest.get(hosts[source, index])
+            if known is None or (known[1].error is not None and host.error is None):
+                latest[hosts[source, index]] = source, host
+    loads: dict[tuple[Hashable, str, str], Load] = {}
     for source, record in records.items():
         sizes = {size.name: size for size in record.nodes}
         for replica in record.replicas:
             if (node := replica.placement.node) is None:
                 continue
-            key = source, replica.path, node, replica.engine
+            engine = hosts.get((source, replica.engine), (source, replica.engine))
+            key = engine, replica.path, node
             if key not in loads:
-                host = record.engines[replica.engine]
+                named_in, host = latest.get(engine, (source, record.engines[replica.engine]))
                 own = host if host_name(host) == node else None
                 size = sizes.get(node) if replica.placement.strategy != "swarm" else None
-                loads[key] = Load(source, replica.path, node, own, size)
+                loads[key] = Load(named_in, replica.path, node, own, size)
             loads[key].add(replica)
-        busy = {replica.engine for replica in record.replicas if replica.placement.node is not None}
-        for index, host in enumerate(record.engines):
-            if record.kind == "scan" and index not in busy:
-                loads[source, "scan", "", index] = Load(source, "scan", host_name(host), host)
-    return list(loads.values())
+    busy = {engine for engine, _, _ in loads}
+    idle = (seen for engine, seen in latest.items() if engine not in busy)
+    return [*loads.values(), *(Load(source, "scan", host_name(host), host) for source, host in idle)]
 
 
 def _add(sums: Sums, check: Check) -> None:

@@ -19,7 +19,7 @@ def headline(records: dict[str, Record], groups: list[Group]) -> str:
     if not groups and all(record.kind == "run" for record in records.values()):
         parts.append("nothing was checked")
     prefix = f"{len(records)} records: " if len(records) > 1 else ""
-    return one_line(f"{prefix}{'; '.join(parts)}.")
+    return one_line(f"{prefix}{'; '.join(dict.fromkeys(parts))}.")
 
 
 def caveat(groups: list[Group]) -> str | None:

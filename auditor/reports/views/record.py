@@ -2,13 +2,12 @@
 
 from auditor.model.record import Record
 from auditor.model.resources import CORE_RESOURCES, Resource
-from auditor.model.result import Result, worst
-from auditor.reports.review import records_of, wording
+from auditor.model.result import Result
+from auditor.reports.review import Review, records_of, status_shown, wording
 from auditor.reports.review.capacity import SIZED_RESOURCES, Load, node_loads, path_loads
 from auditor.reports.review.context import notes_of
 from auditor.reports.review.groups import Group, groups_of
 from auditor.reports.review.headline import caveat, headline
-from auditor.reports.review.outcomes import status_of_record
 from auditor.reports.review.rows import rows_of
 from auditor.reports.standing import MARKS
 from auditor.reports.text import one_line
@@ -29,10 +28,19 @@ def view(result: Result) -> View:
             _hosts(records),
             _leftovers(records),
         ),
-        notes=tuple(note for source, record in records.items() for note in notes_of(source, record)),
-        status=worst(map(status_of_record, records.values())),
+        notes=(
+            *_overlap_note(result, records),
+            *(note for each in records.items() for note in notes_of(*each)),
+        ),
+        status=status_shown(result),
         caveat=caveat(groups),
     )
+
+
+def _overlap_note(result: Result, records: dict[str, Record]) -> tuple[str, ...]:
+    if isinstance(result, Review) and result.records != tuple(records.values()):
+        return ("Scans overlap: each container is shown once, as last seen. The findings are those of all.",)
+    return ()
 
 
 def _section(group: Group) -> Section:
