@@ -12,7 +12,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from auditor import __version__, judge
-from auditor.model.privacy import without_credentials
+from auditor.model.privacy import masked
 from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, Replica, new_run_id
 from auditor.model.result import AuditorError, Finding, Problem, Status, status_of, worst
 from auditor.record import write_record
@@ -64,7 +64,7 @@ class Recording:
             run_id=run_id,
             status="interrupted",
             tool_version=__version__,
-            command=("auditor", *map(without_credentials, sys.argv[1:])),
+            command=("auditor", *map(masked, sys.argv[1:])),
             machine=this_machine(),
             started_at=now(),
             policy=policy,

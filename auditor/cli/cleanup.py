@@ -19,8 +19,8 @@ def command(
             "--run", metavar="ID", help="Only this run. If it has no journal, go by its label alone."
         ),
     ] = None,
-    host: options.Host = None,
-    context: options.Context = None,
+    hosts: options.Host = None,
+    contexts: options.Context = None,
     timeout: options.Timeout = 30.0,
     format_name: options.Format = "table",
     output: options.Output = None,
@@ -34,6 +34,8 @@ def command(
         from auditor.audit.recover import cleanup
         from auditor.engine.endpoint import named_endpoint
 
-        return cleanup(named_endpoint(host, context), run_id, timeout, say, dry_run=dry_run)
+        return cleanup(
+            named_endpoint(*options.one_engine(hosts, contexts)), run_id, timeout, say, dry_run=dry_run
+        )
 
     finish(job, format_name, output)

@@ -4,7 +4,6 @@ import typer
 
 from auditor.cli import options, policy
 from auditor.cli.output import finish
-from auditor.cli.report import refuse_to_replace
 from auditor.model.result import Result
 
 EXAMPLES = (
@@ -23,14 +22,12 @@ def command(
 ) -> None:
     """Compare the limits in effect in two records, by workload and replica.
 
-    The exit status is 2 where a limit was lost or changed, and 3 where that cannot be told.
+    The exit status is 2 for a limit lost or changed or a new error, and 3 where that cannot be told.
     """
-
-    refuse_to_replace([old, new], format_name, output)
 
     def job() -> Result:
         from auditor.audit.diff import diff
 
         return diff(old, new, allow_unverified=allow_unverified, fail_on_warning=fail_on == "warning")
 
-    finish(job, format_name, output)
+    finish(job, format_name, output, [old, new])

@@ -9,8 +9,8 @@ EXAMPLES = (
 
 
 def command(
-    host: options.Host = None,
-    context: options.Context = None,
+    hosts: options.Host = None,
+    contexts: options.Context = None,
     timeout: options.Timeout = 30,
     fail_on: options.FailOn = "error",
     format_name: options.Format = "table",
@@ -22,7 +22,7 @@ def command(
         from auditor.audit.doctor import doctor
         from auditor.engine.endpoint import DEFAULT_ENDPOINT, named_endpoint
 
-        endpoint = named_endpoint(host, context) or DEFAULT_ENDPOINT
+        endpoint = named_endpoint(*options.one_engine(hosts, contexts)) or DEFAULT_ENDPOINT
         return doctor(endpoint, timeout, fail_on_warning=fail_on == "warning")
 
     finish(job, format_name, output)

@@ -3,13 +3,15 @@
 import gc
 import sys
 from importlib import import_module
-from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from auditor import __version__
-from auditor.cli.output import emit
+from auditor.cli.arguments import value_of, without_passwords
+from auditor.cli.output import emit, withdraw_report
+from auditor.model.privacy import masked
 from auditor.model.result import Problem, Result, Status
 
 # Each is a module here with a `command` function, whose docstring is its help, and `EXAMPLES`.
@@ -50,9 +52,12 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> int:
+    arguments = without_passwords(arguments)
     for argument in arguments:
         if (text := argument.encode(errors="replace").decode()) != argument:
-            return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"The argument {text} is not UTF-8."))
+            return _fail(
+                arguments, Status.BAD_INPUT, Problem("usage", f"The argument {masked(text)} is not UTF-8.")
+            )
     # Building only the command asked for keeps start-up short.
     names = (arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS
     try:
@@ -67,8 +72,10 @@ def run(arguments: list[str]) -> int:
 
 
 def _fail(arguments: list[str], status: Status, problem: Problem) -> int:
-    as_json = "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
-    return emit(Result(exit_status=status, errors=(problem,)), "json" if as_json else "table", None)
+    failure = Result(exit_status=status, errors=(problem,))
+    if output := value_of("--output", arguments):
+        withdraw_report(failure, Path(output))
+    return emit(failure, "json" if value_of("--format", arguments) == "json" else "table", None)
 
 
 def main() -> NoReturn:

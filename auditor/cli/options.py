@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from auditor.model.result import UsageError
+
 if TYPE_CHECKING:
     from auditor.sources import ReadOptions
 
@@ -40,10 +42,22 @@ def reading(
     return ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name)
 
 
+# Lists, so that a second one is refused, where it would silently win.
 Host = Annotated[
-    str | None, typer.Option("--host", help="The engine. By default, the docker CLI's.", metavar="URL")
+    list[str] | None, typer.Option("--host", help="The engine. By default, the docker CLI's.", metavar="URL")
 ]
-Context = Annotated[str | None, typer.Option("--context", help="A Docker context.", metavar="NAME")]
+Context = Annotated[list[str] | None, typer.Option("--context", help="A Docker context.", metavar="NAME")]
+
+
+def one_engine(hosts: Host, contexts: Context) -> tuple[str | None, str | None]:
+    """The host or the context, of a command that works on one engine."""
+    named = [*set(hosts or ()), *set(contexts or ())]
+    if len(named) > 1:
+        raise UsageError("This command works on one engine. Give one --host or one --context.")
+    # An unset shell variable must not stand for the default engine.
+    if named and not named[0].strip():
+        raise UsageError("--host and --context each need a value, and one is empty.")
+    return hosts[0] if hosts else None, contexts[0] if contexts else None
 
 
 def seconds(text: str | float) -> float:

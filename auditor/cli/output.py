@@ -2,46 +2,99 @@
 
 import os
 import shutil
+import signal
 import stat
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import NoReturn, TextIO, TypeVar
 
 import typer
+from msgspec.structs import replace
 
 from auditor import reports
-from auditor.model.files import replace_file
+from auditor.cli.overwriting import format_in, late_refusal, refusal
+from auditor.model.files import replace_file, watching_inputs
+from auditor.model.privacy import masked
 from auditor.model.result import AuditorError, Problem, Result, Status, worst
 from auditor.reports.text import one_line, printable, problem_text
 
 ERASE_LINE = "\r\x1b[K"
 
-
-def finish(job: Callable[[], Result], format_name: str, output: Path | None) -> NoReturn:
-    """`job` holds the command's imports too, so that a failure anywhere still gives one result."""
-    raise typer.Exit(emit(attempt(job), format_name, output))
+T = TypeVar("T")
 
 
-def attempt(job: Callable[[], Result]) -> Result:
+def finish(
+    job: Callable[[], Result],
+    format_name: str,
+    output: Path | None,
+    inputs: Iterable[str | None] = (),
+    *,
+    makes_record: bool = False,
+    only_renders: bool = False,
+) -> NoReturn:
+    """`job` holds the command's imports too, so that a failure anywhere still gives one result.
+
+    `inputs` are the files and folders that the command line names. A command that `only_renders` has done
+    its job whatever the status of what it shows.
+    """
+    file = _file_of(output)
+    writes_record = makes_record and format_name == "json"
+    if file and (problem := refusal(file, filter(None, inputs), writes_record=writes_record)):
+        raise typer.Exit(emit(Result(exit_status=Status.BAD_INPUT, errors=(problem,)), format_name, None))
+    with watching_inputs() as read:
+        result = attempt(job)
+    status = Status.HOLDS if only_renders and type(result) is not Result else result.exit_status
+
+    def write(result: Result, status: Status) -> Status:
+        if not (file and (problem := late_refusal(file, result, read))):
+            return status if deliver(result, format_name, output) else worst([status, Status.COULD_NOT_CHECK])
+        status = worst([status, Status.BAD_INPUT if problem.category == "usage" else Status.COULD_NOT_CHECK])
+        return emit(replace(result, exit_status=status, errors=(*result.errors, problem)), format_name, None)
+
+    written = attempt(lambda: write(result, status))
+    if isinstance(written, Result):
+        status = worst([status, written.exit_status])
+        written = write(replace(written, exit_status=status), status)
+    raise typer.Exit(written)
+
+
+def attempt(step: Callable[[], T]) -> T | Result:
     """A crash gives a result too, so that an earlier pass does not stay in the output file."""
     try:
-        return job()
+        with _interruptible():
+            return step()
     except AuditorError as error:
         return Result(exit_status=error.status, errors=error.problems)
     except KeyboardInterrupt:
         problem = Problem("interrupted", "Interrupted.")
-    except (typer.Exit, typer.TyperException):
-        raise
     except Exception as error:
         problem = Problem.of_crash(error)
     return Result(exit_status=Status.COULD_NOT_CHECK, errors=(problem,))
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """The program starts with Ctrl-C held back, and lets it in only where it can give a result."""
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+
 def emit(result: Result, format_name: str, output: Path | None) -> Status:
     delivered = deliver(result, format_name, output)
     return result.exit_status if delivered else worst([result.exit_status, Status.COULD_NOT_CHECK])
+
+
+def withdraw_report(failure: Result, output: Path) -> None:
+    """For a command line that was not understood: any word may be an input, so only a report is replaced."""
+    if _file_of(output) and (format_name := format_in(output)) and not refusal(output, ()):
+        with suppress(OSError):
+            _write_file(output, _rendered(failure, format_name, output))
 
 
 def deliver(result: Result, format_name: str, output: Path | None) -> bool:
@@ -51,7 +104,7 @@ def deliver(result: Result, format_name: str, output: Path | None) -> bool:
     destination = _destination(output)
     if format_name == "table" and type(result) is Result and not isinstance(destination, Path):
         return True
-    data = reports.render(result, format_name, _screen(destination)).encode(errors="replace")
+    data = _rendered(result, format_name, destination)
     try:
         if isinstance(destination, Path):
             _write_file(destination, data)
@@ -61,7 +114,7 @@ def deliver(result: Result, format_name: str, output: Path | None) -> bool:
         # The reader, such as `head`, has all that it wants.
         return True
     except OSError as error:
-        say(f"auditor: cannot write {one_line(str(output or 'the result'))}: {error.strerror}")
+        say(f"auditor: cannot write {one_line(masked(str(output or 'the result')))}: {error.strerror}")
         return False
     return True
 
@@ -86,6 +139,15 @@ def _destination(output: Path | None) -> Path | TextIO | None:
             if os.path.samestat(output.stat(), os.fstat(descriptor)):
                 return stream
     return output
+
+
+def _file_of(output: Path | None) -> Path | None:
+    destination = _destination(output)
+    return destination if isinstance(destination, Path) else None
+
+
+def _rendered(result: Result, format_name: str, destination: Path | TextIO | None) -> bytes:
+    return reports.render(result, format_name, _screen(destination)).encode(errors="replace")
 
 
 def _screen(destination: Path | TextIO | None) -> reports.Screen:

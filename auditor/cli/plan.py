@@ -44,4 +44,4 @@ def command(
         reading = options.reading(dialect, env_files, profiles, project_name)
         return plan(files, reading, nodes, strategy, fail_on_warning=fail_on == "warning")
 
-    finish(job, format_name, output)
+    finish(job, format_name, output, [*files, *nodes, *(env_files or ())])

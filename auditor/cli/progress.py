@@ -22,12 +22,15 @@ def progress() -> Iterator[Callable[[str], None]]:
     """Yield `progress(message)`, which any thread may call, however often."""
     display = _Display()
     thread = threading.Thread(target=display.show, daemon=True)
-    thread.start()
+    # A tight limit on memory or processes leaves no room for a thread, and the work can do without.
+    with suppress(RuntimeError):
+        thread.start()
     try:
         yield display.update
     finally:
         display.done.set()
-        thread.join()
+        if thread.is_alive():
+            thread.join()
 
 
 class _Display:

@@ -40,4 +40,4 @@ def command(
 
         return review_quota(candidates, state, namespace=namespace, fail_on_warning=fail_on == "warning")
 
-    finish(job, format, output)
+    finish(job, format, output, [*candidates, *state])

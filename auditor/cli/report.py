@@ -1,12 +1,10 @@
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from auditor.cli.options import Output, RecordFormat
-from auditor.cli.output import attempt, deliver, emit
-from auditor.model.result import Problem, Result, Status
+from auditor.cli.output import finish
+from auditor.model.result import Result
 
 EXAMPLES = (
     "auditor report run.json",
@@ -30,18 +28,4 @@ def command(
 
         return review(records)
 
-    refuse_to_replace(records, format_name, output)
-    result = attempt(job)
-    if type(result) is Result:
-        raise typer.Exit(emit(result, format_name, output))
-    raise typer.Exit(Status.HOLDS if deliver(result, format_name, output) else Status.COULD_NOT_CHECK)
-
-
-def refuse_to_replace(records: list[str], format_name: str, output: Path | None) -> None:
-    for record in records:
-        with suppress(OSError):
-            if output is not None and output.samefile(record):
-                problem = Problem("usage", "--output would replace this record. Name another file.", record)
-                raise typer.Exit(
-                    emit(Result(exit_status=Status.BAD_INPUT, errors=(problem,)), format_name, None)
-                )
+    finish(job, format_name, output, records, only_renders=True)

@@ -47,8 +47,8 @@ def command(
     strategy: Annotated[
         Literal["planner", "round-robin"] | None, _flag("--strategy", "How to place replicas.")
     ] = None,
-    host: options.Host = None,
-    context: options.Context = None,
+    hosts: options.Host = None,
+    contexts: options.Context = None,
     private_engine: Annotated[
         bool, _flag("--private-engine", "Start a throwaway engine. Needs root.")
     ] = False,
@@ -80,6 +80,7 @@ def command(
         from auditor.paths import PATHS
 
         chosen = [name for given in paths or () for name in policy.chosen("--path", given, PATHS)]
+        host, context = options.one_engine(hosts, contexts)
         if private_engine and (host or context):
             raise UsageError(
                 "--private-engine starts its own engine, so it cannot go with --host or --context."
@@ -116,4 +117,5 @@ def command(
         with progress() as show:
             return run(settings, show, say)
 
-    finish(job, format_name, output)
+    inputs = [*files, *(nodes or ()), *(env_files or ()), contract, deployer]
+    finish(job, format_name, output, inputs, makes_record=not dry_run)

@@ -99,4 +99,4 @@ def command(
         with progress() as show:
             return scan(settings, show, say)
 
-    finish(job, format_name, output)
+    finish(job, format_name, output, [*(files or ()), *(env_files or ())], makes_record=True)

@@ -30,4 +30,4 @@ def command(
         reading = options.reading(dialect, env_file, profile, project_name)
         return validate(files, reading, fail_on_warning=fail_on == "warning")
 
-    finish(job, format, output)
+    finish(job, format, output, [*files, *(env_file or ())])

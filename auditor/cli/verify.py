@@ -11,8 +11,8 @@ EXAMPLES = ("auditor verify evidence/runs/RUN_ID.json", "auditor verify record.j
 
 def command(
     record: Annotated[str, typer.Argument(metavar="RECORD", help="The record of a run or a scan.")],
-    host: options.Host = None,
-    context: options.Context = None,
+    hosts: options.Host = None,
+    contexts: options.Context = None,
     timeout: options.Timeout = 30.0,
     format_name: options.Format = "table",
     output: options.Output = None,
@@ -26,6 +26,6 @@ def command(
         from auditor.audit.verify import verify
         from auditor.engine.endpoint import named_endpoint
 
-        return verify(record, named_endpoint(host, context), timeout)
+        return verify(record, named_endpoint(*options.one_engine(hosts, contexts)), timeout)
 
-    finish(job, format_name, output)
+    finish(job, format_name, output, [record])

@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 
 from auditor.engine.replies import Reply
+from auditor.model.files import note_inputs
 from auditor.model.host import Endpoint, TlsFiles
-from auditor.model.privacy import without_credentials
+from auditor.model.privacy import masked, without_credentials
 from auditor.model.result import UsageError
 
 DEFAULT_ENDPOINT = Endpoint("unix:///var/run/docker.sock")
@@ -33,7 +34,8 @@ def named_endpoint(host: str | None = None, context: str | None = None) -> Endpo
     try:
         if context is None and (url := host or os.environ.get("DOCKER_HOST")):
             return _endpoint(url, None if url.startswith(("unix:", "ssh:")) else _tls_of_environment())
-        folder = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+        # Path.home raises for a user who has no home.
+        folder = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"))  # noqa: PTH111
         name = context or os.environ.get("DOCKER_CONTEXT")
         if name == "default":
             return DEFAULT_ENDPOINT
@@ -48,6 +50,7 @@ def _undecided(error: Exception) -> UsageError:
 
 
 def _current_context(config: Path) -> str:
+    note_inputs(config)
     try:
         return msgspec.json.decode(config.read_bytes(), type=_Config).current_context
     except (OSError, msgspec.DecodeError):
@@ -58,10 +61,12 @@ def _current_context(config: Path) -> str:
 def _of_context(store: Path, name: str) -> Endpoint:
     """The SDK finds no context unless there is a config.json, and no TLS without a client certificate."""
     key = hashlib.sha256(os.fsencode(name)).hexdigest()
+    meta = store / "meta" / key / "meta.json"
+    note_inputs(meta)
     try:
-        stored = msgspec.json.decode((store / "meta" / key / "meta.json").read_bytes(), type=_Context)
+        stored = msgspec.json.decode(meta.read_bytes(), type=_Context)
     except FileNotFoundError:
-        raise UsageError(f"There is no Docker context {name!r}. See `docker context ls`.") from None
+        raise UsageError(f"There is no Docker context {masked(name)!r}. See `docker context ls`.") from None
     address = stored.endpoints.get("docker", _Address())
     paths = (store / "tls" / key / "docker" / f"{part}.pem" for part in ("ca", "cert", "key"))
     ca, certificate, private_key = (str(path) if path.exists() else None for path in paths)
@@ -91,6 +96,13 @@ def _endpoint(url: str, tls: TlsFiles | None, context: str | None = None) -> End
     from docker.errors import DockerException
     from docker.utils import parse_host
 
+    if tls:
+        note_inputs(tls.ca, tls.certificate, tls.key)
+    if not os.path.lexists(url.removeprefix("unix://")):
+        url = masked(url)
+    # The host could be on either side of that `@`, and a guess might reach the wrong one.
+    if "***" in url and not re.fullmatch(r"[^@]*|\w+://[^/]*@[^@]*", url):
+        raise UsageError(f"{url} is not an address. Give unix://PATH, tcp://HOST:PORT or ssh://USER@HOST.")
     # The user name is part of an ssh address; nothing else before an `@` is ever sent.
     url = (
         re.sub(r"(?<=://)([^/@:]*):[^/]*@", r"\1@", url)

@@ -26,7 +26,11 @@ class _Versioned(msgspec.Struct):
 
 
 def journals_folder() -> Path:
-    return platformdirs.user_state_path("auditor") / "journals"
+    try:
+        return platformdirs.user_state_path("auditor") / "journals"
+    except RuntimeError as error:
+        message = "This user has no home folder to keep journals in. Set XDG_STATE_HOME to a folder."
+        raise AuditorError(Problem("journal", message)) from error
 
 
 def journal_path(run_id: str, folder: Path | None = None) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -34,6 +35,10 @@ class Problem(Struct, frozen=True):
     @classmethod
     def of_crash(cls, error: BaseException) -> "Problem":
         """Names the place and not the error's text, which might quote a secret."""
+        if isinstance(error, MemoryError):
+            return OUT_OF_MEMORY
+        if isinstance(error, FileNotFoundError) and _working_folder_is_gone():
+            return cls("file", "The working folder has been deleted. Change to one that exists.")
         trace = error.__traceback__
         while trace is not None and trace.tb_next is not None:
             trace = trace.tb_next
@@ -41,6 +46,17 @@ class Problem(Struct, frozen=True):
         return cls(
             "internal", f"{type(error).__name__} in {place}. This is a bug in auditor: please report it."
         )
+
+
+OUT_OF_MEMORY = Problem("memory", "Out of memory. Give auditor more, or give it less to read at once.")
+
+
+def _working_folder_is_gone() -> bool:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return True
+    return False
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

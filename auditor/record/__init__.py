@@ -1,10 +1,13 @@
 """The evidence record: write and read."""
 
+from codecs import BOM_UTF8
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
 from auditor.model.files import replace_file
+from auditor.model.privacy import masked
 from auditor.model.record import FORMAT, Record
 from auditor.model.result import AuditorError, InputError, Problem
 
@@ -15,6 +18,30 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
+class _Marks(_Versioned):
+    """What a record of any format has, and no other result."""
+
+    run_id: str
+
+
+def _contents(file: BinaryIO) -> bytearray:
+    """Up to just past the limit. One `read` of that size would reserve all of it, however small the file."""
+    data = bytearray()
+    while len(data) <= MAX_RECORD_BYTES and (chunk := file.read(1 << 20)):
+        data += chunk
+    return data
+
+
+def holds_record(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            data = _contents(file)
+        msgspec.json.decode(data.removeprefix(BOM_UTF8), type=_Marks)
+    except (OSError, ValueError, msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
 def write_record(record: Record, path: Path) -> None:
     """Replace the record atomically. Only its own run, or the recovery of that run, may call this."""
     try:
@@ -22,7 +49,7 @@ def write_record(record: Record, path: Path) -> None:
         replace_file(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n", partial_path(path))
     except OSError as error:
         message = f"Cannot write the record ({error.strerror}). Name a folder with room with --evidence."
-        raise AuditorError(Problem("evidence", message, str(path))) from error
+        raise AuditorError(Problem("evidence", message, masked(str(path)))) from error
 
 
 def partial_path(path: Path) -> Path:
@@ -36,7 +63,7 @@ def read_record(path: str) -> Record:
 
     try:
         with Path("/dev/stdin" if path == "-" else path).open("rb") as file:
-            data = file.read(MAX_RECORD_BYTES + 1)
+            data = _contents(file)
     except OSError as error:
         raise refused("file", f"Cannot read the record: {error.strerror}.") from error
     if len(data) > MAX_RECORD_BYTES:

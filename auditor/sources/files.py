@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from auditor.model.files import note_inputs
 from auditor.model.result import InputError, Problem
 
 MAX_FILE_BYTES = 128 << 20
@@ -72,6 +73,7 @@ def _read(name: str, listed: bool) -> SourceFile:
     if name == "-":
         name, data = STANDARD_INPUT, sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     else:
+        note_inputs(name)
         with Path(name).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from auditor.model.files import note_inputs
 from auditor.model.workload import ComposeProject, Origin
 from auditor.sources.compose import discovery
 from auditor.sources.documents import Document, Node, SourceFile, documents, read_files
@@ -35,6 +36,7 @@ class Layers:
         self.sources += dict.fromkeys(document.source for document in given)
         for document in self.documents:
             self._lay(document, Path(project.directory), 0)
+        note_inputs(*self.env_files)
 
     @property
     def service_names(self) -> list[str]:
@@ -99,6 +101,8 @@ class Layers:
             if (node := document.node.get("services", name)) is None:
                 return
             yield Written(document.file, node)
+            for entry in _items(node.get("env_file")):
+                note_inputs(*(folder / file for file in _texts(entry.get("path") or entry)))
             bases = _texts(node.get("extends", "service") or node.get("extends"))
             if not bases:
                 return
