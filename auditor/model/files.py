@@ -1,9 +1,11 @@
-"""Writing a file so that no reader ever sees half of it, and knowing which files must not be written."""
+"""Reading within a limit, writing so that no reader sees half a file, and sparing a job's inputs."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 _watchers: list[list[Path]] = []
 
@@ -22,6 +24,14 @@ def note_inputs(*files: str | Path | None) -> None:
     """Say that the job reads these, itself or through another program, so that `--output` spares them."""
     for noted in _watchers:
         noted.extend(map(Path, filter(None, files)))
+
+
+def read_past(file: BinaryIO, limit: int) -> bytes:
+    """All of a file, or more than `limit`. One `read` would reserve the limit, however small the file."""
+    data = BytesIO()
+    while data.tell() <= limit and (chunk := file.read(1 << 20)):
+        data.write(chunk)
+    return data.getvalue()
 
 
 def replace_file(path: Path, data: bytes, partial: Path | None = None) -> None:

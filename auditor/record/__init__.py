@@ -2,11 +2,10 @@
 
 from codecs import BOM_UTF8
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
-from auditor.model.files import replace_file
+from auditor.model.files import read_past, replace_file
 from auditor.model.privacy import masked
 from auditor.model.record import FORMAT, Record
 from auditor.model.result import AuditorError, InputError, Problem
@@ -24,18 +23,10 @@ class _Marks(_Versioned):
     run_id: str
 
 
-def _contents(file: BinaryIO) -> bytearray:
-    """Up to just past the limit. One `read` of that size would reserve all of it, however small the file."""
-    data = bytearray()
-    while len(data) <= MAX_RECORD_BYTES and (chunk := file.read(1 << 20)):
-        data += chunk
-    return data
-
-
 def holds_record(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            data = _contents(file)
+            data = read_past(file, MAX_RECORD_BYTES)
         msgspec.json.decode(data.removeprefix(BOM_UTF8), type=_Marks)
     except (OSError, ValueError, msgspec.DecodeError, RecursionError):
         return False
@@ -63,7 +54,7 @@ def read_record(path: str) -> Record:
 
     try:
         with Path("/dev/stdin" if path == "-" else path).open("rb") as file:
-            data = _contents(file)
+            data = read_past(file, MAX_RECORD_BYTES)
     except OSError as error:
         raise refused("file", f"Cannot read the record: {error.strerror}.") from error
     if len(data) > MAX_RECORD_BYTES:

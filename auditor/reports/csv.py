@@ -9,7 +9,7 @@ import msgspec
 
 from auditor.model.drift import Drift
 from auditor.model.record import Record
-from auditor.model.result import Result
+from auditor.model.result import Finding, Result
 from auditor.reports import Screen, view_of
 from auditor.reports.review import records_of, wording
 from auditor.reports.review.groups import deployer_of
@@ -21,19 +21,21 @@ _Row = dict[str, object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # The list in a result's JSON that gives the rows.
+_OF_CHANGES = ("drift-lost", "drift-changed", "drift-unchecked", "drift-removed")
 _LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas", "Drift": "changes"}
 
 
 def render(result: Result, screen: Screen) -> str:
     view = view_of(result)
-    rows = [row for record in records_of(result).values() for row in _checks(record)] or list(_listed(result))
-    if records_of(result) or isinstance(result, Drift):
+    records = records_of(result)
+    rows = [row for record in records.values() for row in _checks(record)] or list(_listed(result))
+    if records or isinstance(result, Drift):
         # A host that is down, say, has no row of its own to tell of it.
-        shown = {row["workload"] for row in rows}
+        told = _told_by_rows(result, records)
         rows += [
             {"findings": finding.code, "detail": finding.message}
             for finding in result.findings
-            if finding.severity != "info" and finding.workload not in shown
+            if finding.severity != "info" and finding not in told
         ]
     rows += [{"detail": problem_text(error)} for error in result.errors]
     # Every row says how the whole stands, so that no selection of rows hides a failure.
@@ -44,6 +46,18 @@ def render(result: Result, screen: Screen) -> str:
     writer.writeheader()
     writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
     return text.getvalue()
+
+
+def _told_by_rows(result: Result, records: dict[str, Record]) -> set[Finding]:
+    """A row has the codes of its own record only."""
+    told = set()
+    for record in records.values():
+        shown = {replica.workload for replica in record.replicas if replica.checks}
+        told |= {finding for finding in record.findings if finding.workload in shown}
+    if isinstance(result, Drift):
+        changed = {change.workload for change in result.changes}
+        told |= {each for each in result.findings if each.workload in changed and each.code in _OF_CHANGES}
+    return told
 
 
 def _inert(value: object) -> object:

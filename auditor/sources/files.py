@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from auditor.model.files import note_inputs
+from auditor.model.files import note_inputs, read_past
 from auditor.model.result import InputError, Problem
 
 MAX_FILE_BYTES = 128 << 20
@@ -71,11 +71,11 @@ def _manifests(folder: str) -> list[str]:
 def _read(name: str, listed: bool) -> SourceFile:
     require_utf8(name)
     if name == "-":
-        name, data = STANDARD_INPUT, sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        name, data = STANDARD_INPUT, read_past(sys.stdin.buffer, MAX_FILE_BYTES)
     else:
         note_inputs(name)
         with Path(name).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = read_past(file, MAX_FILE_BYTES)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(Problem("limit", f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.", name))
     return SourceFile.of(name, data, listed)

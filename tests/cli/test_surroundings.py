@@ -8,6 +8,7 @@ import sys
 import pytest
 
 START = "from auditor.__main__ import start; start()"
+LITTLE_MEMORY = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (90 << 20,) * 2)"
 ON_IMPORT = """
 import os, signal, sys
 def hook(event, arguments):
@@ -59,9 +60,7 @@ def test_no_memory_during_start_up_is_said(after, examples, module):
 def test_a_file_that_needs_more_memory_than_there_is(after, tmp_path):
     (tmp_path / "big.yaml").write_text("kind: List\nitems:\n" + "- {a: [b, c, d]}\n" * 400_000)
 
-    done = after(
-        "import resource; resource.setrlimit(resource.RLIMIT_DATA, (90 << 20,) * 2)", "validate", "big.yaml"
-    )
+    done = after(LITTLE_MEMORY, "validate", "big.yaml")
 
     assert done.returncode == 3
     assert "Out of memory" in done.stderr
@@ -92,3 +91,7 @@ def test_a_deleted_working_folder_is_named(after, examples, engine):
 @pytest.mark.parametrize("command", ["validate", "report"])
 def test_a_closed_standard_input_is_bad_input(after, command):
     assert after("", command, "-", preexec_fn=lambda: os.close(0)).returncode == 1
+
+
+def test_a_small_file_needs_little_memory(after, examples):
+    assert after(LITTLE_MEMORY, "validate", examples / "atlas.yaml").returncode == 0

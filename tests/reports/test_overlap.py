@@ -95,3 +95,12 @@ def test_real_scans_of_one_engine(auditor, engine, tmp_path):
     metrics = shown("prometheus")
     assert "auditor_ok 1" in metrics
     assert metrics.count('amount="available"') == 2
+
+
+def test_a_spreadsheet_keeps_the_finding_of_a_row_that_a_later_scan_replaced():
+    finding = Finding("limit-missing", "error", "Lost.", "Mend it.", workload="web")
+    old = scanned(1, container("web", 1), exit_status=Status.FINDING, findings=(finding,))
+
+    assert "limit-missing" in reports.render(
+        merge([old, scanned(2, container("web", 1))]), "csv", reports.Screen()
+    )
