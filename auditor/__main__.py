@@ -9,8 +9,9 @@ _COULD_NOT_CHECK = 3
 
 
 def start() -> None:
-    # Ctrl-C waits until a job can give it a result: `cli.output.attempt` lets it in.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    # Ctrl-C and a time-out wait until a job can give them a result: `cli.output.attempt` lets them in.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     _fill_closed_streams()
     with suppress(MemoryError):
         from auditor.cli.main import main

@@ -56,8 +56,9 @@ def finish(
     written = attempt(lambda: write(result, status))
     if isinstance(written, Result):
         status = worst([status, written.exit_status])
-        written = write(replace(written, exit_status=status), status)
-    raise typer.Exit(written)
+        failure = replace(written, exit_status=status)
+        written = attempt(lambda: write(failure, status))
+    raise typer.Exit(status if isinstance(written, Result) else written)
 
 
 def attempt(step: Callable[[], T]) -> T | Result:
@@ -76,10 +77,10 @@ def attempt(step: Callable[[], T]) -> T | Result:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """The program starts with Ctrl-C held back, and lets it in only where it can give a result."""
+    """The program starts with these signals held back, and lets them in only where they can give a result."""
     held = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, held)

@@ -95,3 +95,12 @@ def test_a_closed_standard_input_is_bad_input(after, command):
 
 def test_a_small_file_needs_little_memory(after, examples):
     assert after(LITTLE_MEMORY, "validate", examples / "atlas.yaml").returncode == 0
+
+
+def test_a_time_out_leaves_no_earlier_pass(after, examples, tmp_path):
+    command = "validate", examples / "atlas.yaml", "--format=json", "--output=out"
+    assert after("", *command).returncode == 0
+
+    done = after(ON_IMPORT.format(module="yaml", action="os.kill(os.getpid(), signal.SIGTERM)"), *command)
+
+    assert done.returncode == json.loads((tmp_path / "out").read_text())["exit_status"] == 3
