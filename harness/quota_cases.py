@@ -115,16 +115,26 @@ class _Draw(random.Random):
         if self.chance(5):
             term = {"topologyKey": "zone", "labelSelector": {}, "namespaceSelector": {}}
             spec["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-        # The server sums amounts finer than 1m before it rounds them, and then refuses its own sum.
-        if self.chance(15) and "0.1m" not in str(spec):
+        if self.chance(15):
             sizes = {"cpu": "1" if risky and self.chance(30) else "12", "memory": "12Gi"}
             sides = ("requests", "limits")
             spec["resources"] = {
                 side: dict(self.sample(list(sizes.items()), self.randrange(3))) for side in sides
             }
+            if self.chance(40):
+                self._make_fine(spec)
+            # A pod that must get in states its own request, which the server then need not sum.
+            if bare and not risky and spec["resources"]["limits"]:
+                spec["resources"]["requests"] = sizes
         if risky and self.chance(5):
             self._spoil(spec)
         return spec
+
+    def _make_fine(self, spec: Json) -> None:
+        """Requests finer than 1m, whose sum depends on when they are rounded."""
+        for container in spec["containers"] + spec["initContainers"]:
+            container["resources"]["requests"]["cpu"] = self.choice(("0.1m", "0.5m", "900u", "100.4m"))
+            container["resources"]["limits"]["cpu"] = "500m"
 
     def _spoil(self, spec: Json) -> None:
         requests = spec["containers"][0]["resources"]["requests"]

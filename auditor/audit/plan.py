@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.capacity.explain import some_of
+from auditor.capacity.headroom import growth_warnings, overcommit_warnings
 from auditor.capacity.placement import place, round_robin_warnings
+from auditor.model.naming import listed
 from auditor.model.placement import Assignment, Cluster, Strategy
 from auditor.model.plan import Plan, PlannedReplica
 from auditor.model.resources import Requests
@@ -29,7 +30,8 @@ def plan(
     if cluster.is_swarm:
         workloads = tuple(workload.as_stack() for workload in workloads)
     placed = place(workloads, cluster.nodes, strategy)
-    warnings = round_robin_warnings(workloads, cluster.nodes) if strategy == "planner" else ()
+    warnings = round_robin_warnings(workloads, cluster.nodes) if strategy == "planner" else []
+    warnings += (*overcommit_warnings(placed.nodes), *growth_warnings(workloads, cluster.nodes, strategy))
     findings = (*placed.findings, *warnings, *cluster.findings, *declared.findings)
     findings += tuple(checks.nothing_declared(workloads))
     return Plan(
@@ -62,4 +64,4 @@ def _notes(workloads: Sequence[Workload], cluster: Cluster) -> Iterator[str]:
     elif not cluster.is_swarm and any(each.dialect == "compose" and each.ports for each in workloads):
         yield "A Compose file has ingress ports only if it has a Swarm setting, such as `mode: ingress`."
     if unbooked := [workload.name for workload in workloads if workload.requests == Requests()]:
-        yield f"With no CPU or memory request, these fit on any node however full: {some_of(unbooked)}."
+        yield f"With no CPU or memory request, these fit on any node however full: {listed(unbooked)}."

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from auditor.capacity.node_bookings import TOO_FEW_CPUS
 from auditor.capacity.strategies import Outcome
+from auditor.model.naming import listed
 from auditor.model.placement import Assignment, Refusal
 from auditor.model.result import Finding, Severity
 from auditor.model.workload import Workload
@@ -26,15 +28,12 @@ _ANY_PORT = {
 }
 
 
-def some_of(names: Sequence[object], separator: str = ", ") -> str:
-    shown = separator.join(map(str, names[:_MOST_NAMED]))
-    return shown if len(names) <= _MOST_NAMED else f"{shown} and {len(names) - _MOST_NAMED:,} more"
-
-
 def reason_text(refusals: Sequence[Refusal]) -> str:
-    return (
-        some_of([f"{some_of(refusal.nodes)}: {refusal.reason}" for refusal in refusals], "; ") or "no nodes"
+    groups = (
+        f"{listed(refusal.nodes, _MOST_NAMED, ', ', total=refusal.count)}: {refusal.reason}"
+        for refusal in refusals
     )
+    return listed(groups, _MOST_NAMED, "; ") or "no nodes"
 
 
 def unplaced_finding(outcome: Outcome, reason: str) -> Finding:
@@ -43,6 +42,8 @@ def unplaced_finding(outcome: Outcome, reason: str) -> Finding:
     remedies = ["add a node"]
     if "not enough" in reason:
         remedies.append(f"lower {_REQUESTS[workload.dialect]}")
+    if TOO_FEW_CPUS in reason:
+        remedies = ["add a larger node", *remedies[1:], "lower the CPU limit"]
     if " port " in reason:
         remedies.append(_ANY_PORT[workload.dialect])
     if not outcome.placed and any(word in reason for word in ("does not match", "taint", "named node")):
@@ -57,13 +58,25 @@ def unplaced_finding(outcome: Outcome, reason: str) -> Finding:
     )
 
 
+def growth_finding(workload: Workload, fitting: int, reason: str | None) -> Finding:
+    """With no `reason`, the plan's own size limit stopped the count."""
+    return _about(
+        workload,
+        code="autoscaler-max-unplaced",
+        severity="warning",
+        message=f"{workload.name} has a node for {fitting:,} of the {workload.max_replicas:,} replicas "
+        f"that its autoscaler may ask for ({reason or 'a plan tries no more'}).",
+        fix=f"Lower the autoscaler's maximum to {fitting:,}, or add a node.",
+    )
+
+
 def fault_findings(outcome: Outcome, severity: Severity) -> Iterator[Finding]:
     """What round-robin broke: as errors where it was asked for, and as warnings beside the planner."""
     workload = outcome.workload
     subject = "Round-robin puts" if severity == "error" else "An ordinary deploy (round-robin) would put"
     for kind, by_reason in outcome.faults.items():
         cases = [f"{_where(assignments)} ({reason})" for reason, assignments in by_reason.items()]
-        message = f"{subject} {some_of(cases, '; ')}."
+        message = f"{subject} {listed(cases, _MOST_NAMED, '; ')}."
         if kind == "rule":
             fix = "That path ignores labels: keep only matching nodes ready while you deploy or scale."
             yield _about(
@@ -73,6 +86,8 @@ def fault_findings(outcome: Outcome, severity: Severity) -> Iterator[Finding]:
             fix = (
                 f"That path ignores capacity: lower {_REQUESTS[workload.dialect]}, or make room on the node."
             )
+            if any(TOO_FEW_CPUS in reason for reason in by_reason):
+                fix = "That path ignores capacity: lower the CPU limit, or use larger nodes."
             yield _about(workload, code="round-robin-overbooks", severity=severity, message=message, fix=fix)
         else:
             fix = f"Give each replica a node where the port is free, or {_ANY_PORT[workload.dialect]}."
@@ -109,8 +124,8 @@ def caveats(outcome: Outcome, already_running: int) -> Iterator[Finding]:
 
 
 def _where(assignments: Sequence[Assignment]) -> str:
-    replicas = some_of([assignment.replica for assignment in assignments])
-    nodes = some_of(list(dict.fromkeys(assignment.placement.node for assignment in assignments)))
+    replicas = listed((str(assignment.replica) for assignment in assignments), _MOST_NAMED, ", ")
+    nodes = listed((str(assignment.placement.node) for assignment in assignments), _MOST_NAMED, ", ")
     return f"replica{'s' * (len(assignments) > 1)} {replicas} of {assignments[0].workload} on {nodes}"
 
 

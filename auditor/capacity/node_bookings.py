@@ -6,10 +6,14 @@ from operator import attrgetter
 
 from auditor.capacity.eligibility import objections
 from auditor.capacity.ports import MESH, PortBook, refusal_of
-from auditor.model.placement import Booking, Node, NodeUse, Occupant
+from auditor.model.placement import Booking, Node, NodeUse, Occupant, Refusal
 from auditor.model.resources import Requests
 from auditor.model.workload import Dialect, PlacementRules, Port, Workload
-from auditor.units.display import bytes_text, cpu_text
+from auditor.units.display import NANO, bytes_text, cpu_text
+
+TOO_FEW_CPUS = "too few CPUs"
+# Of reasons, and of nodes for each. With no bound, a full cluster's plan grows as workloads times nodes.
+_MOST_KEPT = 20
 
 
 class Account:
@@ -21,6 +25,7 @@ class Account:
         self.node = node
         self.free_cpu = node.nano_cpus
         self.free_memory = node.memory_bytes
+        self.cpus = -(-max(node.nano_cpus, node.installed_nano_cpus) // NANO)
         self.tenants: list[Occupant | Workload] = []
         for occupant in node.occupants:
             self.book(occupant)
@@ -69,6 +74,18 @@ class Ledger:
             self._objections[key] = objections([account.node for account in self.accounts], *key)
         return self._objections[key]
 
+    def refusals(self, refused: dict[int, str]) -> tuple[Refusal, ...]:
+        """Groups the nodes, which are given by index, by their reasons."""
+        groups: dict[str, list[str]] = {}
+        for index in sorted(refused):
+            reason = refused[index]
+            if reason not in groups and len(groups) >= _MOST_KEPT:
+                reason = "other reasons"
+            groups.setdefault(reason, []).append(self.accounts[index].node.name)
+        return tuple(
+            Refusal(reason, tuple(names[:_MOST_KEPT]), len(names)) for reason, names in groups.items()
+        )
+
 
 class Demand:
     """One workload's turn. Making it claims the workload's ingress ports, which belong to no replica."""
@@ -82,6 +99,8 @@ class Demand:
         self._memory = workload.requests.memory_bytes or 0
         self._needs_cpu = f"not enough CPU for a request of {cpu_text(self._cpu)}"
         self._needs_memory = f"not enough memory for a request of {bytes_text(self._memory)}"
+        self._cpu_limit = _docker_cpu_limit(workload)
+        self._needs_cpus = f"{TOO_FEW_CPUS} for Docker to take a limit of {cpu_text(self._cpu_limit)}"
         self._host_ports = [port for port in workload.ports if not port.ingress]
         self._first_rivals = self._ports.rivals(self._host_ports[0]) if self._host_ports else ()
         self._first_refusal = refusal_of(self._host_ports[0]) if self._host_ports else None
@@ -105,6 +124,8 @@ class Demand:
             return f"{self._needs_cpu} and {self._needs_memory}" if lacks_memory else self._needs_cpu
         if lacks_memory:
             return self._needs_memory
+        if self._cpu_limit > account.cpus * NANO:
+            return self._needs_cpus
         most = account.node.max_replicas
         return "has no pod slot left" if most is not None and len(account.tenants) >= most else None
 
@@ -123,6 +144,16 @@ class Demand:
         self.counts[account.index] = self.counts.get(account.index, 0) + 1
         if self._host_ports:
             self._ports.hold(account.index, ports[: len(self._host_ports)])
+
+
+def _docker_cpu_limit(workload: Workload) -> int:
+    """Docker refuses `--cpus` above the host's count. It takes any CFS quota, which a kubelet sets."""
+    if workload.dialect == "kubernetes":
+        return 0
+    limits = (
+        each.resources.nano_cpus or 0 for each in workload.containers if each.resources.cpu_quota is None
+    )
+    return max(limits, default=0)
 
 
 def _booking(capacity: int, free: int, limits: list[int | None]) -> Booking:

@@ -7,9 +7,9 @@ from msgspec import structs
 
 from auditor.capacity import explain
 from auditor.capacity.node_bookings import Ledger
-from auditor.capacity.strategies import Planner, Refused, RoundRobin
+from auditor.capacity.strategies import RoundRobin, scheduler_for
 from auditor.model.host import Host
-from auditor.model.placement import Assignment, Node, Placed, Placement, Refusal, Shortfall, Strategy
+from auditor.model.placement import Assignment, Node, Placed, Placement, Shortfall, Strategy
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Workload
 from auditor.units.display import NANO
@@ -23,8 +23,7 @@ def place(workloads: Sequence[Workload], nodes: Sequence[Node], strategy: Strate
     """Workloads take their turns in order, and each replica counts against those after it."""
     _check_size(workloads, len(nodes))
     ledger = Ledger(nodes)
-    scheduler = Planner(ledger) if strategy == "planner" else RoundRobin(ledger)
-    names = [account.node.name for account in ledger.accounts]
+    scheduler = scheduler_for(strategy, ledger)
     running = Counter(occupant.workload for node in nodes for occupant in node.occupants)
     assignments: list[Assignment] = []
     findings: list[Finding] = []
@@ -33,7 +32,7 @@ def place(workloads: Sequence[Workload], nodes: Sequence[Node], strategy: Strate
         outcome = scheduler.place(workload)
         assignments += outcome.placed
         if outcome.unplaced:
-            refusals = _by_reason(outcome.refused, names)
+            refusals = ledger.refusals(outcome.refused)
             reason = explain.reason_text(refusals)
             nowhere = Placement(strategy=strategy, node=None, reason=reason)
             first = len(outcome.placed) + 1
@@ -57,7 +56,8 @@ def place_on_host(workloads: Sequence[Workload], host: Host, strategy: Strategy)
         for workload in workloads
     ]
     assumed = {asked.name for asked, given in zip(workloads, unbound, strict=True) if asked != given}
-    placed = place(unbound, [node], strategy)
+    # A run reports a CPU limit that this host cannot take as untried, and still tries the others.
+    placed = place([structs.replace(workload, containers=()) for workload in unbound], [node], strategy)
     assignments = tuple(
         structs.replace(assignment, placement=structs.replace(assignment.placement, assumed=True))
         if assignment.workload in assumed
@@ -78,13 +78,6 @@ def round_robin_warnings(workloads: Sequence[Workload], nodes: Sequence[Node]) -
         for workload in from_orch
         for finding in explain.fault_findings(scheduler.place(workload), "warning")
     ]
-
-
-def _by_reason(refused: Refused, names: Sequence[str]) -> tuple[Refusal, ...]:
-    nodes: dict[str, list[str]] = {}
-    for index in sorted(refused):
-        nodes.setdefault(refused[index], []).append(names[index])
-    return tuple(Refusal(reason, tuple(refusing)) for reason, refusing in nodes.items())
 
 
 def _check_size(workloads: Sequence[Workload], nodes: int) -> None:

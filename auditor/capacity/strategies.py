@@ -122,6 +122,10 @@ class RoundRobin:
         return Outcome(demand.workload, placed, 0, {}, faults)
 
 
+def scheduler_for(strategy: Strategy, ledger: Ledger) -> Planner | RoundRobin:
+    return Planner(ledger) if strategy == "planner" else RoundRobin(ledger)
+
+
 def _rank(account: Account, own_replicas: int) -> tuple[int, int, int, int]:
     return (-account.free_memory, own_replicas, len(account.tenants), account.index)
 

@@ -5,7 +5,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from auditor.kubeapi.objects import Amounts, Claim, Metadata, Object, Part, Pod, PodSpec
 
@@ -20,6 +20,8 @@ class PodTemplate(Part, frozen=True):
 class RollingUpdate(Part, frozen=True):
     max_surge: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
+    # How many of a StatefulSet's first pods keep the old template.
+    partition: Count = 0
 
 
 class Strategy(Part, frozen=True):
@@ -58,6 +60,34 @@ class CronJobSpec(Part, frozen=True):
 
 class CronJob(Object, frozen=True, kw_only=True):
     spec: CronJobSpec
+
+
+class ScaleTarget(Part, frozen=True):
+    name: str
+    # Only KEDA lets it be left out.
+    kind: str = "Deployment"
+
+
+class AutoscalerSpec(Part, frozen=True):
+    scale_target_ref: ScaleTarget
+    max_replicas: Annotated[int, Meta(ge=1, le=2**31 - 1)]
+    min_replicas: Count = 1
+
+
+class ScaledObjectSpec(Part, frozen=True):
+    scale_target_ref: ScaleTarget
+    max_replicas: Count = field(default=100, name="maxReplicaCount")
+    min_replicas: Count = field(default=0, name="minReplicaCount")
+
+
+class HorizontalPodAutoscaler(Object, frozen=True, kw_only=True):
+    spec: AutoscalerSpec
+
+
+class ScaledObject(Object, frozen=True, kw_only=True):
+    """KEDA's autoscaler."""
+
+    spec: ScaledObjectSpec
 
 
 class ScopeRule(Part, frozen=True):
@@ -157,6 +187,13 @@ KINDS: dict[str, tuple[str, type[Object]]] = {
     "StorageClass": ("storage.k8s.io/v1", StorageClass),
 }
 
+# By group and kind: the fields that are read are the same in every version.
+AUTOSCALERS: dict[tuple[str, str], type[Object]] = {
+    ("autoscaling", "HorizontalPodAutoscaler"): HorizontalPodAutoscaler,
+    ("keda.sh", "ScaledObject"): ScaledObject,
+}
+
+Autoscaler = HorizontalPodAutoscaler | ScaledObject
 PodMaker = Pod | Controller | CronJob
 
 

@@ -214,6 +214,9 @@ class PodStatus(Part, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    # The pod-level amounts that are in effect, and those that the node has set aside.
+    resources: Requirements | None = None
+    allocated_resources: Amounts = {}
 
 
 class Pod(Object, frozen=True, kw_only=True):

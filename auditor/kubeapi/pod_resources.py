@@ -1,13 +1,24 @@
 """What a pod amounts to: its defaults, its effective requests and limits, and its host ports."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from msgspec.structs import replace
 
-from auditor.kubeapi.objects import Amounts, PodContainer, PodSpec, PodStatus, Requirements, Side
+from auditor.kubeapi.objects import (
+    Amounts,
+    ContainerStatus,
+    PodContainer,
+    PodSpec,
+    PodStatus,
+    Requirements,
+    Side,
+)
 from auditor.model.resources import Requests
 from auditor.model.workload import Port
-from auditor.units.kubernetes import Quantity
+from auditor.units.kubernetes import NANO_PER_MILLI, Quantity
 
-_NANO_PER_MILLI = 1_000_000
+_Amount = TypeVar("_Amount", Quantity, int)
 
 
 def is_hugepages(resource: str) -> bool:
@@ -20,21 +31,21 @@ def is_extended(resource: str) -> bool:
 
 def nano_cpus(amounts: Amounts) -> int | None:
     """Zero sets nothing, to the scheduler and to the kubelet alike."""
-    return amounts.get("cpu", Quantity()).milli * _NANO_PER_MILLI or None
+    return amounts.get("cpu", Quantity()).milli * NANO_PER_MILLI or None
 
 
 def memory_bytes(amounts: Amounts) -> int | None:
     return amounts.get("memory", Quantity()).units or None
 
 
-def added(first: Amounts, second: Amounts) -> Amounts:
+def added(first: dict[str, _Amount], second: dict[str, _Amount]) -> dict[str, _Amount]:
     total = first.copy()
     for resource, amount in second.items():
         total[resource] = total[resource] + amount if resource in total else amount
     return total
 
 
-def _larger(first: Amounts, second: Amounts) -> Amounts:
+def _larger(first: dict[str, _Amount], second: dict[str, _Amount]) -> dict[str, _Amount]:
     if first == second:
         return first
     return first | {
@@ -57,8 +68,11 @@ def with_container_defaults(spec: PodSpec, defaults: Requirements) -> PodSpec:
     )
 
 
-def with_defaults(spec: PodSpec) -> PodSpec:
-    """The spec as the API server stores it, in a namespace with no LimitRange."""
+def with_defaults(spec: PodSpec, *, rounded: bool = True) -> PodSpec:
+    """The spec as the API server stores it, in a namespace with no LimitRange.
+
+    A template's amounts are `rounded` before any pod is made from it. Those of a new Pod are not.
+    """
     spec = with_container_defaults(spec, Requirements())
     own = spec.resources
     if not (own.requests or own.limits):
@@ -72,51 +86,70 @@ def with_defaults(spec: PodSpec) -> PodSpec:
     if not limits:
         return spec
     summed = {
-        name: amount
+        name: amount if rounded else _unrounded_sum(spec, name, amount)
         for name, amount in container_total(spec, "requests").items()
         if name in ("cpu", "memory")
     }
     return replace(spec, resources=Requirements(limits | summed | own.requests, limits))
 
 
-def container_total(spec: PodSpec, side: Side, held: dict[str, Amounts] | None = None) -> Amounts:
-    """The most that the containers need at one time. `held` replaces some containers' amounts, by name."""
-    held = held or {}
-    running: Amounts = {}
+def _unrounded_sum(spec: PodSpec, resource: str, total: Quantity) -> Quantity:
+    """The server adds a pod's own requests before it rounds them, so it may get less than `total`."""
+    exact = _most_at_once(
+        spec, lambda each: {resource: each.resources.requests.get(resource, Quantity()).nano}
+    )
+    return total - Quantity(total.milli + -exact[resource] // NANO_PER_MILLI)
+
+
+def container_total(spec: PodSpec, side: Side) -> Amounts:
+    """The most that the containers need at one time."""
+    return _most_at_once(spec, lambda container: container.resources.side(side))
+
+
+def _most_at_once(
+    spec: PodSpec, amounts_of: Callable[[PodContainer], dict[str, _Amount]]
+) -> dict[str, _Amount]:
+    running: dict[str, _Amount] = {}
     for container in spec.containers:
-        running = added(running, held.get(container.name, container.resources.side(side)))
-    sidecars: Amounts = {}
-    peak: Amounts = {}
+        running = added(running, amounts_of(container))
+    sidecars: dict[str, _Amount] = {}
+    peak: dict[str, _Amount] = {}
     for container in spec.init_containers:
+        own = amounts_of(container)
         if container.restart_policy == "Always":
-            own = held.get(container.name, container.resources.side(side))
             running, sidecars = added(running, own), added(sidecars, own)
             peak = _larger(peak, sidecars)
         else:
-            peak = _larger(peak, added(container.resources.side(side), sidecars))
+            peak = _larger(peak, added(own, sidecars))
     return _larger(running, peak) if peak else running
 
 
-def _held_in_resize(spec: PodSpec, side: Side, status: PodStatus) -> dict[str, Amounts]:
-    """While a resize is under way a container holds the larger of its old and new amounts."""
+def _held_in_resize(spec: PodSpec, side: Side, status: PodStatus) -> Amounts:
+    """While a resize is under way, a container or a pod holds the larger of its old and new amounts."""
     infeasible = any(c.reason == "Infeasible" and c.type == "PodResizePending" for c in status.conditions)
-    wanted = {container.name: container.resources.side(side) for container in spec.all_containers}
-    held = {}
-    for container in status.container_statuses + status.init_container_statuses:
-        if container.resources is not None:
-            amounts = container.resources.side(side)
-            if not infeasible:
-                amounts = _larger(wanted.get(container.name, {}), amounts)
-            held[container.name] = (
-                _larger(amounts, container.allocated_resources) if side == "requests" else amounts
-            )
-    return held
+    lasting = {container.name for container in spec.lasting_containers}
+    reports = status.container_statuses + status.init_container_statuses
+    by_name = {report.name: report for report in reports if report.name in lasting}
+
+    def held(wanted: Amounts, report: ContainerStatus | PodStatus | None) -> Amounts:
+        if report is None or report.resources is None:
+            return wanted
+        amounts = report.resources.side(side) if infeasible else _larger(wanted, report.resources.side(side))
+        return _larger(amounts, report.allocated_resources) if side == "requests" else amounts
+
+    total = _most_at_once(spec, lambda each: held(each.resources.side(side), by_name.get(each.name)))
+    if not (pod_level := spec.resources.side(side)):
+        return total
+    resized = held(pod_level, status)
+    return total | {name: resized.get(name, amount) for name, amount in pod_level.items()}
 
 
 def effective(spec: PodSpec, side: Side, status: PodStatus | None = None) -> Amounts:
     """The pod's requests or limits as a quota counts them. `spec` must have its defaults."""
-    held = _held_in_resize(spec, side, status) if status else None
-    total = container_total(spec, side, held) | spec.resources.side(side)
+    if status:
+        total = _held_in_resize(spec, side, status)
+    else:
+        total = container_total(spec, side) | spec.resources.side(side)
     if not spec.overhead:
         return total
     # Overhead raises a limit, and never creates one.

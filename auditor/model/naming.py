@@ -22,9 +22,14 @@ def host_name(host: Host) -> str:
     return host.name or host.endpoint.url
 
 
-def listed(words: Iterable[str], most: int = 5) -> str:
-    """`a, b and c`, each once. Past `most`, the last is a count of the rest."""
+def listed(words: Iterable[str], most: int = 5, separator: str | None = None, *, total: int = 0) -> str:
+    """`a, b and c`, each once, or with `separator` throughout. Past `most`, the last is a count of the rest.
+
+    `total` is how many there are, where `words` has only the first.
+    """
     items = list(dict.fromkeys(words))
-    if len(items) > most:
-        items[most - 1 :] = [f"{len(items) - most + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+    if (total := total or len(items)) > most:
+        items[most - 1 :] = [f"{total - most + 1:,} more"]
+    elif separator:
+        return separator.join(items)
+    return " and ".join(filter(None, ((separator or ", ").join(items[:-1]), *items[-1:])))

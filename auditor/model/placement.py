@@ -37,6 +37,8 @@ class Node(Struct, frozen=True, kw_only=True):
     # What may be booked, before anything that runs is taken off.
     nano_cpus: int
     memory_bytes: int
+    # All its CPU, where that is known to be more than may be booked.
+    installed_nano_cpus: int = 0
     max_replicas: int | None = None
     # Anything but `ready` takes no replica, and is the orchestrator's own word for why.
     status: str = "ready"
@@ -80,10 +82,11 @@ class Assignment(Struct, frozen=True):
 
 
 class Refusal(Struct, frozen=True):
-    """One reason, and every node that gave it."""
+    """One reason, the first nodes that gave it, and how many did."""
 
     reason: str
     nodes: tuple[str, ...]
+    count: int
 
 
 class Shortfall(Struct, frozen=True):

@@ -90,6 +90,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     origin: Origin
     # 1 for a workload that runs on every node.
     replicas: int
+    # The most that an autoscaler may raise them to.
+    max_replicas: int | None = None
     # For one replica, after defaults. For a pod, these are its effective amounts.
     requests: Requests
     limits: Limits

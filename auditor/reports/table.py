@@ -27,7 +27,7 @@ def render(result: Result, screen: Screen) -> str:
     blocks += [list(_advice_lines(advice, width, paint)) for advice in advice_of(result.findings)]
     for table in view.tables:
         if table.rows or table.sections:
-            title = painted(table.title, "title") if table.title else []
+            title = painted(one_line(table.title), "title") if table.title else []
             blocks.append([*title, *table_lines(table, width, paint)])
     blocks.append([line for note in view.notes for line in wrap(note, width, "", "  ")])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -44,6 +44,17 @@ def findings(workloads: Sequence[Workload]) -> Iterator[Finding]:
     for workload in workloads:
         for container in workload.containers:
             yield from _too_small(workload, container)
+        if workload.max_replicas is not None:
+            yield Finding(
+                "autoscaled",
+                "info",
+                f"{workload.name} has an autoscaler. Its replicas are counted as {workload.replicas:,}, "
+                f"and may reach {workload.max_replicas:,}.",
+                "`auditor plan` and `auditor quota` warn if that many would not fit.",
+                workload.origin.file,
+                workload.origin.line,
+                workload.name,
+            )
 
 
 def _too_small(workload: Workload, container: Container) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from auditor.units.errors import INT64_MAX, QuantityError, QuantityRangeError, q
 Notation = Literal["decimal", "binary", "exponent"]
 
 MAX_MILLI = INT64_MAX * 1000
+NANO_PER_MILLI = 1_000_000
 _LONGEST = 100
 # What Go's TrimSpace removes, less the control characters, which reach the server still escaped.
 _SPACES = " \x85\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -37,12 +38,13 @@ class Quantity:
     """An immutable amount. Its notation decides how it prints, and plays no part in comparison."""
 
     # Not a Struct, so that msgspec hands the text of a quantity to a decoding hook.
-    __slots__ = ("_milli", "_notation")
+    __slots__ = ("_milli", "_nano", "_notation")
 
-    def __init__(self, milli: int = 0, notation: Notation = "decimal") -> None:
+    def __init__(self, milli: int = 0, notation: Notation = "decimal", nano: int | None = None) -> None:
         if abs(milli) > MAX_MILLI:
             raise QuantityRangeError("A sum is past 2^63-1, the largest Kubernetes quantity.")
         self._milli = milli
+        self._nano = nano
         self._notation = notation
 
     @staticmethod
@@ -60,11 +62,12 @@ class Quantity:
         notation, twos, tens = _scale(suffix, text)
         digits = int(whole + fraction) << twos
         # Past these bounds the answer no longer changes, and the power would take long to work out.
-        tens = max(-2 * _LONGEST, min(_LONGEST, tens + 3 - len(fraction)))
-        milli = digits * 10**tens if tens >= 0 else -(-digits // 10**-tens)
+        tens = max(-2 * _LONGEST, min(_LONGEST, tens + 9 - len(fraction)))
+        nano = digits * 10**tens if tens >= 0 else -(-digits // 10**-tens)
+        milli = -(-nano // NANO_PER_MILLI)
         if milli > MAX_MILLI:
             raise QuantityRangeError(f"{quoted(text)} is past 2^63-1, the largest Kubernetes quantity.")
-        return Quantity(-milli if sign == "-" else milli, notation)
+        return Quantity(-milli, notation, -nano) if sign == "-" else Quantity(milli, notation, nano)
 
     @staticmethod
     def sum(quantities: Iterable["Quantity"]) -> "Quantity":
@@ -80,6 +83,11 @@ class Quantity:
     @property
     def milli(self) -> int:
         return self._milli
+
+    @property
+    def nano(self) -> int:
+        """Billionths as they were written, which is how the API server holds them until it rounds."""
+        return self._milli * NANO_PER_MILLI if self._nano is None else self._nano
 
     @property
     def units(self) -> int:

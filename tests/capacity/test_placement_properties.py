@@ -136,6 +136,7 @@ def test_every_node_gives_a_reason_and_the_books_balance(workloads, nodes):
     for shortfall in placed.shortfalls:
         refusing = sorted(name for refusal in shortfall.refusals for name in refusal.nodes)
         assert refusing == [node.name for node in nodes]
+        assert sum(refusal.count for refusal in shortfall.refusals) == len(nodes)
     requests = {workload.name: workload.requests.memory_bytes or 0 for workload in workloads}
     for node, use in zip(nodes, placed.nodes, strict=True):
         booked = sum(occupant.requests.memory_bytes or 0 for occupant in node.occupants)

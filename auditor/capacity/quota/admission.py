@@ -53,10 +53,10 @@ def invalidity(spec: PodSpec, root: str) -> Refusal | None:
 
 
 def admit_pod(
-    written: PodSpec, ranges: Sequence[LimitRange], classes: Classes
+    written: PodSpec, ranges: Sequence[LimitRange], classes: Classes, *, from_template: bool
 ) -> tuple[PodSpec, Refusal | None]:
     """The spec as it would be stored, and the first refusal in the server's order."""
-    spec = with_defaults(written)
+    spec = with_defaults(written, rounded=from_template)
     for limit_range in ranges:
         spec = with_container_defaults(spec, container_defaults(limit_range))
     spec = replace(

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from auditor.capacity.quota.charges import DEVICE_CLAIMS, STORAGE_CLASS, resource_metered_by
+from auditor.capacity.quota.charges import DEVICE_CLAIMS, STORAGE_CLASS, Charge, resource_metered_by
 from auditor.capacity.quota.controllers import Outcome, pace_of
 from auditor.capacity.quota.limit_ranges import conflicting_defaults
 from auditor.capacity.quota.namespace import Denial, Namespace
 from auditor.capacity.quota.running_totals import Account
 from auditor.kubeapi.candidate import Candidate
-from auditor.kubeapi.kinds import Controller, CronJob, PodMaker, controller_spec, pod_spec
+from auditor.kubeapi.kinds import Controller, PodMaker, controller_spec, pod_spec
 from auditor.kubeapi.objects import Claim
+from auditor.kubeapi.pod_resources import added
 from auditor.model.result import Finding
 
 
@@ -21,10 +22,11 @@ def about_candidate(namespace: Namespace, candidate: Candidate, outcome: Outcome
     found = list(_unmetered(namespace, candidate, subject))
     if outcome.denial:
         found.insert(
-            0, _refused(f"{subject} {_fate(outcome, isinstance(item, Controller | CronJob))}", outcome.denial)
+            0, _refused(f"{subject} {_fate(outcome, outcome.controller is not None)}", outcome.denial)
         )
-    elif isinstance(item, Controller):
-        found += _surge(namespace, item, outcome.replicas, subject)
+    elif isinstance(outcome.controller, Controller):
+        found += _surge(namespace, outcome.controller, outcome.replicas, subject)
+        found += _growth(namespace, outcome.controller, outcome, subject)
     for finding in found:
         yield replace(finding, file=candidate.origin.file, line=candidate.origin.line, workload=item.name)
 
@@ -75,6 +77,32 @@ def _surge(namespace: Namespace, controller: Controller, replicas: int, subject:
             f"{subject} fits, but with room for {room:,} of the {pace.surge:,} extra pods that a rolling "
             f"update starts. An update would {effect}.",
             "Leave room for the surge, or set `maxSurge: 0` and `maxUnavailable: 1`.",
+        )
+
+
+def _growth(
+    namespace: Namespace, controller: Controller, outcome: Outcome, subject: str
+) -> Iterator[Finding]:
+    extra = (outcome.max_replicas or 0) - outcome.replicas
+    if extra <= 0:
+        return
+    claims = namespace.claim_requests(controller, f"{controller.name}-<generated>")
+    # Claims count under other keys than pods, and one pod's claims may share a key.
+    each_replica: dict[tuple[object, ...], Charge] = {}
+    for request in (namespace.pod_request(controller), *claims):
+        charge = request.charge
+        if alike := each_replica.get((charge.resource, charge.scopes)):
+            charge = replace(charge, amounts=added(alike.amounts, charge.amounts))
+        each_replica[charge.resource, charge.scopes] = charge
+    room = min(namespace.ledger.room(charge, extra) for charge in each_replica.values())
+    if room < extra:
+        fitting = outcome.replicas + room
+        yield Finding(
+            "autoscaler-max-over-quota",
+            "warning",
+            f"{subject} fits, but with room for {fitting:,} of the {outcome.max_replicas:,} replicas "
+            "that the autoscaler may ask for.",
+            f"Lower the autoscaler's maximum to {fitting:,}, or raise the quota's `spec.hard`.",
         )
 
 

@@ -35,6 +35,9 @@ class Outcome(Struct, frozen=True):
     accepted: bool
     # Old pods that a rolling update would be left with.
     stranded: int = 0
+    # The controller whose pods these are, and the most that an autoscaler may scale it to.
+    controller: Controller | CronJob | None = None
+    max_replicas: int | None = None
 
 
 class Pace(Struct, frozen=True):
@@ -94,7 +97,8 @@ def apply_controller(namespace: Namespace, controller: Controller | CronJob, rep
     accepted, denial = _submit_in_turn(namespace, preamble)
     rollout = _Rollout(namespace, controller, replicas, pod, old, current or [])
     denial = denial or rollout.run()
-    return Outcome(replicas, rollout.admitted, denial, accepted > 0, len(rollout.outdated) if accepted else 0)
+    stranded = len(rollout.outdated) if accepted else 0
+    return Outcome(replicas, rollout.admitted, denial, accepted > 0, stranded, controller)
 
 
 def _current_pods(
@@ -139,6 +143,8 @@ class _Rollout:
         fitting = {each.name: each for each in current}
         if controller.kind == "StatefulSet":
             names = pod_names(controller, replicas)
+            held_back = set(names[: controller_spec(controller).update_strategy.rolling_update.partition])
+            fitting |= {each.name: each for each in old if each.name in held_back}
         else:
             names = [*fitting, *[pod.charge.name] * replicas][:replicas]
         kept = fitting.keys() & names

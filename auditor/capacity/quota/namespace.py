@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from auditor.capacity.quota.admission import Classes, Refusal, admit_claim, admit_pod
 from auditor.capacity.quota.charges import Charge, charge_of
 from auditor.capacity.quota.running_totals import Ledger
+from auditor.kubeapi.autoscaling import Autoscalers
 from auditor.kubeapi.kinds import (
     Controller,
     CronJob,
@@ -18,7 +19,6 @@ from auditor.kubeapi.kinds import (
     controller_spec,
     is_stored,
     owners_of,
-    replicas,
 )
 from auditor.kubeapi.objects import Claim, Metadata, Object, Pod
 
@@ -57,6 +57,7 @@ class Namespace:
             for item in sorted(state, key=is_stored)
             if isinstance(item, Controller)
         }
+        self.autoscalers = Autoscalers(everything, one_namespace=True)
         self._add_state(state)
         self.ledger = Ledger(_quotas(everything), list(self._existing.values()))
 
@@ -80,7 +81,7 @@ class Namespace:
     def _add_replicas(self, controller: Controller) -> None:
         pod = self.pod_request(controller).charge
         stored = is_stored(controller)
-        for name in pod_names(controller):
+        for name in pod_names(controller, self.autoscalers.scale(controller)[0]):
             for claim in self.claim_requests(controller, name):
                 self._add(claim.previous or replace(claim.charge, stored=stored), ())
             self._add(replace(pod, name=name, stored=stored), [(controller.kind, controller.name)])
@@ -100,10 +101,10 @@ class Namespace:
         pods = self._pods_by_owner.get((controller.kind, controller.name), ())
         return [pod for pod in pods if "pods" in pod.amounts and self.existing("pods", pod.name) is pod]
 
-    def request(self, item: Object) -> Request:
+    def request(self, item: Object, *, from_template: bool = False) -> Request:
         refusal = None
         if isinstance(item, Pod):
-            spec, refusal = admit_pod(item.spec, self.ranges, self.classes)
+            spec, refusal = admit_pod(item.spec, self.ranges, self.classes, from_template=from_template)
             item = Pod(
                 kind="Pod", metadata=Metadata(item.metadata.name, item.metadata.generate_name), spec=spec
             )
@@ -117,7 +118,8 @@ class Namespace:
 
     def pod_request(self, controller: Controller | CronJob) -> Request:
         metadata = Metadata(generate_name=f"{controller.name}-<generated>")
-        return self.request(Pod(metadata=metadata, spec=controller_spec(controller).template.spec))
+        pod = Pod(metadata=metadata, spec=controller_spec(controller).template.spec)
+        return self.request(pod, from_template=True)
 
     def claim_requests(self, maker: Pod | Controller | CronJob, pod: str) -> Iterator[Request]:
         """The claims that come with one pod: a StatefulSet's own, and those of ephemeral volumes."""
@@ -148,9 +150,9 @@ class Namespace:
         return admitted, Denial(refusal, refusal.about(request.kind, charge.resource, name or charge.name))
 
 
-def pod_names(controller: Controller | CronJob, count: int | None = None) -> list[str]:
+def pod_names(controller: Controller | CronJob, count: int) -> list[str]:
     """Only a StatefulSet's pods have names that are known beforehand."""
-    numbers = range(replicas(controller) if count is None else count)
+    numbers = range(count)
     if controller.kind == "StatefulSet":
         return [
             f"{controller.name}-{controller_spec(controller).ordinals.start + number}" for number in numbers

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from auditor.model.quota import Admission, OrchState, QuotaReview, QuotaRow, QuotaTable
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
@@ -33,7 +35,7 @@ def review(candidates: Sequence[Workload], state: OrchState) -> QuotaReview:
     asked: Counter[str] = Counter()
     released: Counter[str] = Counter()
     exceeded: set[str] = set()
-    admissions, findings = [], []
+    admissions, findings, growing = [], [], []
     for service in candidates:
         wanted = usage_of(service)
         replaced = stored.get(service.name.removeprefix(f"{state.namespace}/"), Counter())
@@ -48,10 +50,12 @@ def review(candidates: Sequence[Workload], state: OrchState) -> QuotaReview:
             findings.append(_refused(service, message))
         else:
             taken = total
+            growing.append(service)
         admitted = 0 if over else service.replicas
         admissions.append(
             Admission("service", service.name, state.namespace, service.replicas, admitted, message)
         )
+    findings += (warning for service in growing for warning in _growth(service, limits, taken))
     rows = tuple(
         QuotaRow(
             key,
@@ -66,6 +70,22 @@ def review(candidates: Sequence[Workload], state: OrchState) -> QuotaReview:
     )
     tables = [QuotaTable(state.namespace, state.namespace, rows)] if rows else []
     return QuotaReview.of("orch", admissions, tables, [*findings, *_about_state(state, rows)])
+
+
+def _growth(service: Workload, limits: dict[str, int], taken: Counter[str]) -> Iterator[Finding]:
+    each = usage_of(replace(service, replicas=1)) - usage_of(replace(service, replicas=0))
+    rooms = [(limits[key] - taken[key]) // amount for key, amount in each.items() if key in limits]
+    if rooms and (fitting := service.replicas + min(rooms)) < (service.max_replicas or 0):
+        yield Finding(
+            "autoscaler-max-over-quota",
+            "warning",
+            f"The service {service.name!r} fits, but with room for {fitting:,} of the "
+            f"{service.max_replicas:,} replicas that its autoscaler may ask for.",
+            f"Lower the autoscaler's maximum to {fitting:,}, or raise the limit with `orch quota set`.",
+            service.origin.file,
+            service.origin.line,
+            service.name,
+        )
 
 
 def _refusal(state: OrchState, key: str, total: int) -> str:

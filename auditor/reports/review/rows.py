@@ -5,7 +5,7 @@ from typing import NamedTuple
 from auditor.model.observation import Check
 from auditor.reports.review import wording
 from auditor.reports.review.groups import Group, Judged
-from auditor.reports.view import Cell
+from auditor.reports.view import Cell, Lines
 
 
 class Row(NamedTuple):
@@ -54,4 +54,4 @@ def _runtime_cell(judged: Judged, group: Group) -> Cell:
     elif check.values.get("kernel") != check.values.get("declared") and check.verdict == "enforced":
         reading = f"kernel {wording.hop_texts(check).get('kernel')}"
     notes = reading, wording.shared_cap_text(check), wording.probe_text(check)
-    return Cell(text, judged.tone, note="\n".join(filter(None, notes)))
+    return Cell(text, judged.tone, note=Lines.of(notes))

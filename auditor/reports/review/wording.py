@@ -9,7 +9,7 @@ from auditor.model.resources import Requests, Resource
 from auditor.reports.review.groups import Group, Judged, deployer_of
 from auditor.reports.standing import MARKS
 from auditor.reports.text import one_line
-from auditor.reports.view import Cell
+from auditor.reports.view import Cell, Lines
 from auditor.units.display import amount_text, comparable_texts, rough_amount_text
 
 COLUMNS = ("Declared request", "Placement decision", "Runtime inspection")
@@ -67,7 +67,7 @@ def placement_cell(group: Group) -> Cell:
         _booked_text(placement.reserved),
         listed(_port_texts(group), 3),
     )
-    return Cell(listed(nodes), note="\n".join(filter(None, notes)))
+    return Cell(listed(nodes), note=Lines.of(notes))
 
 
 def _booked_text(reserved: Requests) -> str:

@@ -5,7 +5,7 @@ from operator import attrgetter
 from auditor.model.placement import Booking, NodeUse
 from auditor.model.plan import Plan, PlannedReplica
 from auditor.model.workload import Port
-from auditor.reports.view import Cell, Table, View
+from auditor.reports.view import Cell, Lines, Table, View
 from auditor.units.display import cpu_text, rough_bytes_text
 
 # Past this many, a row stands for a workload and not for a replica.
@@ -21,9 +21,7 @@ def view(plan: Plan) -> View:
             _resource_table("CPU", plan.nodes, attrgetter("nano_cpus"), _signed_cpu_text),
             _resource_table("Memory", plan.nodes, attrgetter("memory_bytes"), rough_bytes_text),
         ),
-        (*plan.notes, "--format json lists every replica, and every node's reason.")
-        if folded
-        else plan.notes,
+        (*plan.notes, "--format json lists every replica, and why it has no node.") if folded else plan.notes,
     )
 
 
@@ -51,8 +49,8 @@ def _by_replica(plan: Plan) -> Table:
             replica.workload,
             str(replica.replica),
             Cell(replica.node or "unplaced", "bad" if replica.reason else "good"),
-            "\n".join(map(_port_text, replica.ports)),
-            (replica.reason or "").replace("; ", "\n"),
+            Lines.of(map(_port_text, replica.ports)),
+            Lines.of((replica.reason or "").split("; ")),
         )
         for replica in plan.replicas
     )
@@ -108,7 +106,7 @@ def _resource_table(
                     booking.requests / booking.capacity if booking.capacity else None,
                     f"{node.running:,} running" if node.running else "",
                 ),
-                Cell(text(booking.headroom), "bad" if overbooked else "plain"),
+                Cell(text(booking.headroom), "bad" if overbooked else "warn" if overcommitted else "plain"),
                 Cell(
                     text(booking.limits),
                     "warn" if overcommitted else "plain",

@@ -11,7 +11,7 @@ from auditor.reports.review.headline import caveat, headline
 from auditor.reports.review.rows import rows_of
 from auditor.reports.standing import MARKS
 from auditor.reports.text import one_line
-from auditor.reports.view import Cell, Section, Table, Tone, View
+from auditor.reports.view import Cell, Lines, Section, Table, Tone, View
 from auditor.units.display import amount_text, rough_amount_text
 
 _TITLES = {"cpu": "CPU", "memory": "Memory", "pids": "Pids"}
@@ -98,7 +98,7 @@ def _limits(load: Load, resource: Resource) -> Cell:
         f"{sums.uncapped:,} without a limit" if sums.uncapped else "",
         f"{rough_amount_text(resource, sums.unverified)} not verified" if sums.unverified else "",
     ]
-    note = "\n".join(filter(None, notes))
+    note = Lines.of(notes)
     if available is None:
         return Cell(text, note=note)
     tone: Tone = "warn" if limits > available else "plain"

@@ -8,14 +8,17 @@ import msgspec
 
 from auditor.kubeapi.kinds import ControllerSpec
 from auditor.kubeapi.objects import Object, Part, Requirements, decode_quantity
+from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding, Problem
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.fields import CONTROLLER_FIELDS, SIZING_FIELDS, UNREAD_FIELDS
 from auditor.sources.problems import FieldPath, closest, field_name, unknown_field_message
-from auditor.sources.yaml_tree import BOOLEAN_WORDS
-from auditor.units.errors import QuantityError, QuantityRangeError
+from auditor.sources.yaml_tree import BOOLEAN_WORDS, reads_as_written
+from auditor.units.errors import QuantityError, QuantityRangeError, quoted
 from auditor.units.kubernetes import Quantity
 
+# How alike a name must be to a known one to be a slip. `restartPolicyRules` was once new, and is just under.
+_TYPO_LIKENESS = 0.85
 _TYPE_NAMES = {
     dict: "a mapping",
     list: "a list",
@@ -60,6 +63,8 @@ class Decoder:
         return decoded
 
     def _value(self, data: Any, hint: Any, path: FieldPath) -> Any:
+        if type(data) is int:
+            self._check_octal(data, path)
         if hint is Quantity:
             return self._quantity(data, path)
         if get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (NoneType,):
@@ -88,7 +93,9 @@ class Decoder:
         before = len(self.problems)
         fields = fields_of(shape)
         known = self._known_names(shape)
-        meant = {self._unknown(shape, known, (*path, key)) for key in data if known and key not in known}
+        meant = {
+            self._unknown(shape, data, known, (*path, key)) for key in data if known and key not in known
+        }
         values = {}
         for written, (name, hint, required) in fields.items():
             if data.get(written) is not None:
@@ -104,7 +111,9 @@ class Decoder:
             return [*fields_of(shape), *UNREAD_FIELDS[shape].split()]
         return []
 
-    def _unknown(self, shape: type[Part], known: list[str], path: FieldPath) -> str | None:
+    def _unknown(
+        self, shape: type[Part], data: dict[str, Any], known: list[str], path: FieldPath
+    ) -> str | None:
         """Returns the field that was meant, so that it is not reported as missing too."""
         key = str(path[-1])
         meant = closest(key, known)
@@ -113,22 +122,41 @@ class Decoder:
             self.problems.append(
                 self._document.problem("unknown-field", f"{message} Check its indentation.", *path)
             )
-        elif meant or shape is Requirements:
+        elif closest(key, known, _TYPO_LIKENESS) or (shape is Requirements and _holds_amounts(data[key])):
             self.problems.append(
                 self._document.problem("unknown-field", unknown_field_message(path, known), *path)
             )
         else:
+            # A later Kubernetes may have it, so the audit goes on. It cannot pass if a size may be lost.
+            doubtful = meant in SIZING_FIELDS and meant not in data
+            advice = f"Did you mean {meant!r}? " if meant else ""
             self.findings.append(
                 Finding(
-                    "kubernetes-unknown-field",
-                    "warning",
+                    "kubernetes-size-in-doubt" if doubtful else "kubernetes-unknown-field",
+                    "unchecked" if doubtful else "warning",
                     f"{field_name(path)} is not a field in Kubernetes 1.34, which refuses this {self._kind}.",
-                    "Remove or move it, unless your cluster is newer and has that field.",
+                    f"{advice}Remove or move it, unless your cluster is newer and has that field.",
                     self._document.file,
                     self._document.line(*path),
                 )
             )
+            return None
         return meant
+
+    def _check_octal(self, number: int, path: FieldPath) -> None:
+        node = None if self._document.is_json else self._document.node.get(*path)
+        if node and not reads_as_written(str(node.value), number):
+            self.findings.append(
+                Finding(
+                    "number-misread",
+                    "warning",
+                    f"kubectl reads {field_name(path)} {quoted(str(node.value))} as octal: {number}.",
+                    "Remove the leading zero.",
+                    self._document.file,
+                    node.line,
+                    resource=str(path[-1]) if path[-1] in CORE_RESOURCES else None,
+                )
+            )
 
     def _quantity(self, data: Any, path: FieldPath) -> Quantity | None:
         if isinstance(data, dict | list | bool):
@@ -173,6 +201,12 @@ class Decoder:
 
     def _refuse(self, category: str, predicate: str, path: FieldPath) -> Any:
         self.problems.append(self._document.problem(category, f"{field_name(path)} {predicate}", *path))
+
+
+def _holds_amounts(data: Any) -> bool:
+    if isinstance(data, dict):
+        return not data.keys().isdisjoint(CORE_RESOURCES)
+    return not isinstance(data, list)
 
 
 def _shown(data: Any) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from auditor.kubeapi.kinds import PodMaker, pod_spec_path
+from auditor.kubeapi.autoscaling import Autoscalers, target_of
+from auditor.kubeapi.kinds import Autoscaler, PodMaker, pod_spec_path
 from auditor.kubeapi.objects import SIDES, Object, Side, decode_quantity
 from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding
@@ -73,6 +74,11 @@ def unread_kinds(objects: list[Located]) -> Iterator[Finding]:
         if item.group == "kustomize.config.k8s.io":
             message = "The Kustomization is not applied, and may change replicas and resources."
             fix = "Pipe in what `kubectl kustomize` prints."
+        elif item.kind == "VerticalPodAutoscaler":
+            if _only_advises(located.data):
+                continue
+            message = f"The {item.kind} {item.name!r} rewrites its pods' requests and limits."
+            fix = "For the real amounts, give what `kubectl get pods -o json` prints instead."
         elif type(item) is Object and _sizes_pods(located.data.get("spec")):
             message = f"The {item.kind} {item.name!r} ({item.api_version}) may make pods, which are not read."
             fix = "Give its pod template as a Deployment or a Pod."
@@ -80,6 +86,31 @@ def unread_kinds(objects: list[Located]) -> Iterator[Finding]:
             continue
         origin = located.origin()
         yield Finding("kubernetes-kind-not-read", "unchecked", message, fix, origin.file, origin.line)
+
+
+def _only_advises(vertical_autoscaler: Any) -> bool:
+    match vertical_autoscaler:
+        case {"spec": {"updatePolicy": {"updateMode": "Off"}}}:
+            return True
+    return False
+
+
+def stray_autoscalers(objects: list[Located], scalers: Autoscalers) -> Iterator[Finding]:
+    targets = {(each.metadata.namespace, *target_of(each)) for it in objects for each in scalers.of(it.item)}
+    for located in objects:
+        scaler = located.item
+        if isinstance(scaler, Autoscaler) and (scaler.metadata.namespace, *target_of(scaler)) not in targets:
+            kind, name = target_of(scaler)
+            origin = located.origin()
+            yield Finding(
+                "autoscaler-target-missing",
+                "warning",
+                f"The {scaler.kind} {scaler.name!r} scales the {kind} {name!r}, which is not in the files, "
+                "so its replicas are not counted.",
+                "Give that manifest too, or correct `scaleTargetRef`.",
+                origin.file,
+                origin.line,
+            )
 
 
 def _sizes_pods(data: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from auditor.kubeapi.kinds import KINDS
+from auditor.kubeapi.kinds import AUTOSCALERS, KINDS, Autoscaler
 from auditor.kubeapi.objects import Object, decode_quantity
 from auditor.model.result import Finding, Problem
 from auditor.model.workload import Origin
@@ -82,6 +82,11 @@ class Manifests:
                 document.problem("required", "metadata.name is required.", *path, "metadata", "name")
             )
             return None
+        if isinstance(item, Autoscaler) and item.spec.min_replicas > item.spec.max_replicas:
+            least, most = item.spec.min_replicas, item.spec.max_replicas
+            message = f"The {item.kind}'s minimum of {least:,} replicas is above its maximum of {most:,}."
+            self.problems.append(document.problem("range", message, *path, "spec"))
+            return None
         return item
 
     def _shape(self, document: Document, data: Any, path: FieldPath) -> type[Object] | None:
@@ -111,7 +116,7 @@ class Manifests:
             advice = f" Did you mean {meant!r}?" if meant else ""
             refuse("value", f"There is no kind {quoted(kind)} in {version}.{advice}", "kind")
             return None
-        return Object
+        return AUTOSCALERS.get((group, kind), Object)
 
 
 def _items(data: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:

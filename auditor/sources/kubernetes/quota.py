@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from auditor.kubeapi.candidate import Candidate
-from auditor.kubeapi.kinds import PodMaker, replicas
+from auditor.kubeapi.kinds import Autoscaler, PodMaker, replicas
 from auditor.kubeapi.objects import Object
 from auditor.model.result import Finding, InputError, Problem
 from auditor.sources.checks import MAX_REPLICAS
@@ -46,6 +46,8 @@ def read_state(sources: Sequence[SourceFile]) -> tuple[list[Object], list[Findin
 
 
 def _too_many(item: Object) -> bool:
+    if isinstance(item, Autoscaler):
+        return item.spec.min_replicas > MAX_REPLICAS
     return isinstance(item, PodMaker) and replicas(item) > MAX_REPLICAS
 
 

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from auditor.kubeapi.autoscaling import Autoscalers
 from auditor.kubeapi.kinds import (
+    Controller,
     LimitRange,
     PodMaker,
     controller_spec,
@@ -19,7 +21,7 @@ from auditor.model.resources import CORE_RESOURCES, Limits, Resources
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Container, Declarations, Workload
 from auditor.sources.documents import Document
-from auditor.sources.kubernetes.lint import lint, unread_kinds
+from auditor.sources.kubernetes.lint import lint, stray_autoscalers, unread_kinds
 from auditor.sources.kubernetes.objects import Located, Manifests
 from auditor.sources.kubernetes.placement import placement_rules
 from auditor.sources.problems import FieldPath, closest, field_name
@@ -31,20 +33,21 @@ def read(documents: list[Document]) -> Declarations:
     manifests = Manifests(documents)
     problems, findings = manifests.problems, manifests.findings
     makers = _outermost(manifests.objects, problems)
+    scalers = Autoscalers(located.item for located in manifests.objects)
     workloads = []
     for (located, maker), name in zip(makers, _names([maker for _, maker in makers]), strict=True):
         try:
-            spec = with_defaults(pod_spec(maker))
+            spec = with_defaults(pod_spec(maker), rounded=not isinstance(maker, Pod))
             problems += _invalid(located, maker, spec)
-            workloads.append(_workload(located, maker, spec, name))
+            workloads.append(_workload(located, maker, spec, name, scalers))
         except QuantityRangeError as error:
             problems.append(located.problem("range", f"The containers of {name}: {error}"))
         findings += lint(located, maker, name)
     if problems:
         raise InputError(*sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
-    return Declarations(
-        tuple(workloads), (*findings, *unread_kinds(manifests.objects), *_unapplied(manifests.objects))
-    )
+    objects = manifests.objects
+    findings += (*unread_kinds(objects), *stray_autoscalers(objects, scalers), *_unapplied(objects))
+    return Declarations(tuple(workloads), tuple(findings))
 
 
 def _outermost(objects: list[Located], problems: list[Problem]) -> list[tuple[Located, PodMaker]]:
@@ -99,14 +102,16 @@ def _invalid(located: Located, maker: PodMaker, spec: PodSpec) -> Iterator[Probl
         yield located.problem(violation.category, message, *path)
 
 
-def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str) -> Workload:
+def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scalers: Autoscalers) -> Workload:
+    count, most = scalers.scale(maker) if isinstance(maker, Controller) else (replicas(maker), None)
     limits = caps(spec)
     has_claims = not isinstance(maker, Pod) and bool(controller_spec(maker).volume_claim_templates)
     return Workload(
         name=name,
         dialect="kubernetes",
         origin=located.origin(),
-        replicas=replicas(maker),
+        replicas=count,
+        max_replicas=most,
         requests=booked(spec),
         limits=Limits(nano_cpus(limits), memory_bytes(limits)),
         containers=tuple(_containers(located, pod_spec_path(maker), spec)),

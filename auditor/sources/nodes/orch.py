@@ -35,6 +35,7 @@ class _Node(Struct, frozen=True):
     hostname: str
     allocatable: _Amounts
     status: str
+    capacity: _Amounts = _Amounts()
     labels: dict[str, str] | None = None
 
 
@@ -90,6 +91,7 @@ def _node(node: _Node) -> Node:
         name=node.hostname or node.id,
         id=node.id,
         nano_cpus=node.allocatable.cpu * orch.NANO_CPUS_PER_MILLICORE,
+        installed_nano_cpus=node.capacity.cpu * orch.NANO_CPUS_PER_MILLICORE,
         memory_bytes=node.allocatable.memory,
         status=node.status,
         labels=node.labels or {},

@@ -83,11 +83,13 @@ def _declared(spec: Field, notes: Notes, name: str, service_id: str | None = Non
     origins = tuple(
         (resource, origin(limits[resource])) for resource in _RESOURCES if limits[resource].present
     )
+    scaling = spec["autoscaling"]
     workload = Workload(
         name=name,
         dialect="orch",
         origin=origin(spec["name"]),
         replicas=spec["replicas"].value,
+        max_replicas=scaling["max_replicas"].value if scaling["enabled"].value else None,
         requests=Requests(*_amounts(spec["resource_requirements"]["requests"])),
         limits=resources.limits,
         containers=(Container(resources, origins=origins),),

@@ -18,7 +18,7 @@ def rows(name):
 
 
 PODS, WORKLOADS = rows("quota-cases.jsonl"), rows("workload-cases.jsonl")
-SPECIAL = (*OUT_OF_RANGE, "stale-quota-without-status", "lr-two-conflicting-defaults")
+SPECIAL = (*OUT_OF_RANGE, "stale-quota-without-status", "lr-two-conflicting-defaults", "no-quota")
 
 
 def run(review, row):
@@ -61,6 +61,12 @@ def test_an_amount_out_of_range_is_bad_input(review, name):
     assert raised.value.problems[0].category == "range"
 
 
+def test_a_state_with_no_rule_is_no_pass(review):
+    result = run(review, PODS["no-quota"])
+    assert (result.admitted, result.exit_status) == (True, 3)
+    assert "quota-nothing-checked" in [finding.code for finding in result.findings]
+
+
 def test_a_quota_with_no_status_is_judged_on_its_spec(review):
     result = run(review, PODS["stale-quota-without-status"])
     assert not result.admitted
@@ -73,7 +79,6 @@ def test_a_quota_with_no_status_is_judged_on_its_spec(review):
         ("lr-two-conflicting-defaults", "quota-defaults-conflict"),
         ("stale-used-lower-than-pods", "quota-used-differs"),
         ("stale-status-hard-beats-spec-hard", "quota-status-stale"),
-        ("no-quota", "quota-absent"),
         ("extended-limits-key-is-inert", "quota-key-inert"),
     ],
 )
