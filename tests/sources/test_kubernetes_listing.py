@@ -24,14 +24,27 @@ def objects(text):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_yaml_cut_by_its_layout_gives_what_json_gives(state, newline, monkeypatch):
+def test_yaml_gives_what_json_gives(state, newline, monkeypatch):
     monkeypatch.delattr(listing, "_checked")
     from_yaml = objects(yaml.dump(state, Dumper=yaml.CSafeDumper).replace("\n", newline))
     assert len(from_yaml) == 46
     assert from_yaml == objects(json.dumps(state))
 
 
-def test_another_layout_is_parsed_whole(state):
+def test_comments_and_quotes_change_nothing(state):
     text = yaml.dump(state, Dumper=yaml.CSafeDumper)
     edited = text.replace("      resources:\n", "    # note\n      'resources':\n")
     assert objects(edited) == objects(text) is not None
+
+
+@pytest.mark.parametrize("overhead", ["<<: {overhead: {cpu: 1}}", "x: &a {cpu: 1}\n    overhead: *a"])
+def test_a_merge_or_an_alias_is_applied(state, overhead):
+    text = yaml.dump(json.loads(json.dumps(state)), Dumper=yaml.CSafeDumper)
+    pod = objects(text.replace("dnsPolicy: ClusterFirst", overhead, 1))[1]
+    assert pod.spec.overhead["cpu"].milli == 1000
+
+
+@pytest.mark.parametrize("flaw", ["dnsPolicy: [", "nodeName: twice", "dnsPolicy: " + "[" * 200 + "]" * 200])
+def test_a_flawed_list_is_left_to_be_read_whole(state, flaw):
+    text = yaml.dump(state, Dumper=yaml.CSafeDumper)
+    assert objects(text.replace("dnsPolicy: ClusterFirst", flaw, 1)) is None

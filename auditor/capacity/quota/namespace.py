@@ -19,6 +19,7 @@ from auditor.kubeapi.kinds import (
     controller_spec,
     is_stored,
     owners_of,
+    replicas,
 )
 from auditor.kubeapi.objects import Claim, Metadata, Object, Pod
 
@@ -71,17 +72,20 @@ class Namespace:
             self._add(charge, owners_of(item) if isinstance(item, Pod) else ())
         lists_pods = any(isinstance(item, Pod) and is_stored(item) for item in state)
         controllers = self.controllers
+        autoscalers = Autoscalers(state, one_namespace=True)
         for identity, controller in controllers.items():
             # A stored controller's pods are in the listing, if the state has one.
             listed = is_stored(controller) and (lists_pods or controller.kind == "Job")
             owned = any(owner in controllers for owner in owners_of(controller))
             if not (listed or owned or identity in self._pods_by_owner):
-                self._add_replicas(controller)
+                # An autoscaler has already written its count into a stored controller.
+                count = replicas(controller) if is_stored(controller) else autoscalers.scale(controller)[0]
+                self._add_replicas(controller, count)
 
-    def _add_replicas(self, controller: Controller) -> None:
+    def _add_replicas(self, controller: Controller, count: int) -> None:
         pod = self.pod_request(controller).charge
         stored = is_stored(controller)
-        for name in pod_names(controller, self.autoscalers.scale(controller)[0]):
+        for name in pod_names(controller, count):
             for claim in self.claim_requests(controller, name):
                 self._add(claim.previous or replace(claim.charge, stored=stored), ())
             self._add(replace(pod, name=name, stored=stored), [(controller.kind, controller.name)])

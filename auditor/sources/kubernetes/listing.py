@@ -9,8 +9,8 @@ from auditor.kubeapi.kinds import KINDS, is_stored
 from auditor.kubeapi.objects import Object, decode_quantity
 from auditor.model.result import InputError
 from auditor.sources.documents import SourceFile, documents
-from auditor.sources.kubernetes.layout import read_fields
 from auditor.sources.kubernetes.objects import Manifests
+from auditor.sources.kubernetes.pruning import read_fields
 
 _YAML_LIST = re.compile(rb"apiVersion: v1\r?\nitems:\r?\n(?=- )")
 _YAML_LIST_END = re.compile(rb"kind: List\r?\nmetadata:\r?\n(  \w+: .*\n)*\s*")
@@ -68,8 +68,8 @@ def _stored_yaml(text: bytes) -> Object | None:
     if not header or not (shape := _shape(header[1].decode(), header[2].decode())):
         return None
     try:
-        item = msgspec.convert(read_fields(text, shape, 2), shape, dec_hook=decode_quantity)
-    except (ValueError, InputError):
+        item = msgspec.convert(read_fields(text, shape), shape, dec_hook=decode_quantity)
+    except ValueError:
         return None
     return item if item.name and item.metadata.uid else None
 
