@@ -128,18 +128,17 @@ class Decoder:
             )
         else:
             # A later Kubernetes may have it, so the audit goes on. It cannot pass if a size may be lost.
-            doubtful = meant in SIZING_FIELDS and meant not in data
-            advice = f"Did you mean {meant!r}? " if meant else ""
-            self.findings.append(
-                Finding(
-                    "kubernetes-size-in-doubt" if doubtful else "kubernetes-unknown-field",
-                    "unchecked" if doubtful else "warning",
-                    f"{field_name(path)} is not a field in Kubernetes 1.34, which refuses this {self._kind}.",
-                    f"{advice}Remove or move it, unless your cluster is newer and has that field.",
-                    self._document.file,
-                    self._document.line(*path),
-                )
+            message = (
+                f"{field_name(path)} is not a field in Kubernetes 1.34, which refuses this {self._kind}."
             )
+            place = self._document.file, self._document.line(*path)
+            fix = "Remove or move it, unless your cluster is newer and has that field."
+            if meant:
+                fix = f"Did you mean {meant!r}? {fix}"
+            if meant in SIZING_FIELDS and meant not in data:
+                self.findings.append(Finding("kubernetes-size-in-doubt", "unchecked", message, fix, *place))
+            else:
+                self.findings.append(Finding("kubernetes-unknown-field", "warning", message, fix, *place))
             return None
         return meant
 
