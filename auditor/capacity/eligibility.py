@@ -36,7 +36,7 @@ def objections(nodes: Sequence[Node], rules: PlacementRules, dialect: Dialect) -
 
 
 def _holds(constraint: Constraint, node: Node, dialect: Dialect) -> bool:
-    value = _attribute(node, constraint.key, dialect)
+    value = attribute(node, constraint.key, dialect)
     match constraint.operator:
         case "exists":
             return value is not None
@@ -56,7 +56,7 @@ def _holds(constraint: Constraint, node: Node, dialect: Dialect) -> bool:
     return matches == (constraint.operator == "in")
 
 
-def _attribute(node: Node, key: str, dialect: Dialect) -> str | None:
+def attribute(node: Node, key: str, dialect: Dialect) -> str | None:
     if key in node.labels:
         return node.labels[key]
     match dialect, key:

@@ -94,14 +94,17 @@ def fault_findings(outcome: Outcome, severity: Severity) -> Iterator[Finding]:
             yield _about(workload, code="round-robin-port-clash", severity=severity, message=message, fix=fix)
 
 
-def caveats(outcome: Outcome, already_running: int) -> Iterator[Finding]:
+def caveats(outcome: Outcome, already_running: int, *, others_known: bool) -> Iterator[Finding]:
     workload = outcome.workload
-    if workload.placement.not_modelled:
+    left_out = workload.placement.not_modelled
+    if not others_known:
+        left_out += tuple(f"resources.requests.{name}" for name, _ in workload.placement.other_requests)
+    if left_out:
         yield _about(
             workload,
             code="rule-not-modelled",
             severity="warning",
-            message=f"The plan for {workload.name} leaves out {', '.join(workload.placement.not_modelled)}, "
+            message=f"The plan for {workload.name} leaves out {', '.join(left_out)}, "
             "so the real scheduler may choose another node, or none.",
             fix="Check these rules against the nodes yourself.",
         )

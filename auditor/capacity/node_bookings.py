@@ -1,10 +1,10 @@
 """What is booked on each node while a plan is made, and what one workload needs of it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from auditor.capacity.eligibility import objections
+from auditor.capacity.eligibility import attribute, objections
 from auditor.capacity.ports import MESH, PortBook, refusal_of
 from auditor.model.placement import Booking, Node, NodeUse, Occupant, Refusal
 from auditor.model.resources import Requests
@@ -26,6 +26,7 @@ class Account:
         self.free_cpu = node.nano_cpus
         self.free_memory = node.memory_bytes
         self.cpus = -(-max(node.nano_cpus, node.installed_nano_cpus) // NANO)
+        self.others_booked: Counter[str] = Counter()
         self.tenants: list[Occupant | Workload] = []
         for occupant in node.occupants:
             self.book(occupant)
@@ -33,6 +34,8 @@ class Account:
     def book(self, tenant: Occupant | Workload) -> None:
         self.free_cpu -= tenant.requests.nano_cpus or 0
         self.free_memory -= tenant.requests.memory_bytes or 0
+        for resource, amount in (tenant if isinstance(tenant, Occupant) else tenant.placement).other_requests:
+            self.others_booked[resource] += amount
         self.tenants.append(tenant)
 
     def reserved(self) -> Requests:
@@ -59,6 +62,8 @@ class Ledger:
         self.ports = PortBook()
         # For each workload, how many of its replicas each node has.
         self.replicas: defaultdict[str | None, dict[int, int]] = defaultdict(dict)
+        # For each workload, the values of its `apart_by` labels that a planned replica has.
+        self.domains_taken: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
         self._objections: dict[tuple[PlacementRules, Dialect], list[str | None]] = {}
         for account in self.accounts:
             self.ports.hold(account.index, account.node.taken_ports)
@@ -94,6 +99,7 @@ class Demand:
         self.workload = workload
         self.objections = ledger.objections(workload)
         self.counts = ledger.replicas[workload.name]
+        self._domains_taken = ledger.domains_taken[workload.name]
         self._ports = ledger.ports
         self._cpu = workload.requests.nano_cpus or 0
         self._memory = workload.requests.memory_bytes or 0
@@ -115,7 +121,19 @@ class Demand:
         most = self.workload.placement.max_per_node
         if most and not self.objections[account.index] and self.counts.get(account.index, 0) >= most:
             return f"is at max_replicas_per_node ({most})"
+        if self._domains_taken and not self.objections[account.index]:
+            for domain in self._domains(account):
+                if domain in self._domains_taken:
+                    return f"podAntiAffinity allows one replica for each {domain[0]}"
         return self.objections[account.index]
+
+    def _domains(self, account: Account) -> list[tuple[str, str]]:
+        """A node that lacks the label is in no domain, and takes any number."""
+        return [
+            (key, value)
+            for key in self.workload.placement.apart_by
+            if (value := attribute(account.node, key, self.workload.dialect)) is not None
+        ]
 
     def shortage(self, account: Account) -> str | None:
         # A request of nothing fits even on a node that is overbooked.
@@ -126,6 +144,10 @@ class Demand:
             return self._needs_memory
         if self._cpu_limit > account.cpus * NANO:
             return self._needs_cpus
+        if (offered := account.node.other_resources) is not None:
+            for resource, amount in self.workload.placement.other_requests:
+                if account.others_booked[resource] + amount > offered.get(resource, 0):
+                    return f"not enough {resource} for a request of {amount:,}"
         most = account.node.max_replicas
         return "has no pod slot left" if most is not None and len(account.tenants) >= most else None
 
@@ -141,6 +163,7 @@ class Demand:
 
     def book(self, account: Account, ports: tuple[Port, ...]) -> None:
         account.book(self.workload)
+        self._domains_taken.update(self._domains(account))
         self.counts[account.index] = self.counts.get(account.index, 0) + 1
         if self._host_ports:
             self._ports.hold(account.index, ports[: len(self._host_ports)])

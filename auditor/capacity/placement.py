@@ -25,6 +25,7 @@ def place(workloads: Sequence[Workload], nodes: Sequence[Node], strategy: Strate
     ledger = Ledger(nodes)
     scheduler = scheduler_for(strategy, ledger)
     running = Counter(occupant.workload for node in nodes for occupant in node.occupants)
+    others_known = all(node.other_resources is not None for node in nodes)
     assignments: list[Assignment] = []
     findings: list[Finding] = []
     shortfalls = []
@@ -40,7 +41,7 @@ def place(workloads: Sequence[Workload], nodes: Sequence[Node], strategy: Strate
             shortfalls.append(Shortfall(workload.name, outcome.unplaced, refusals))
             findings.append(explain.unplaced_finding(outcome, reason))
         findings += explain.fault_findings(outcome, "error")
-        findings += explain.caveats(outcome, running[workload.name])
+        findings += explain.caveats(outcome, running[workload.name], others_known=others_known)
     use = sorted((account.use() for account in ledger.accounts), key=lambda node: node.name)
     return Placed(tuple(assignments), tuple(findings), tuple(shortfalls), tuple(use))
 
@@ -51,7 +52,10 @@ def place_on_host(workloads: Sequence[Workload], host: Host, strategy: Strategy)
     node = Node(name=name, id=name, nano_cpus=host.cpus * NANO, memory_bytes=host.memory_bytes)
     unbound = [
         structs.replace(
-            workload, placement=structs.replace(workload.placement, constraints=(), any_of=(), node_name=None)
+            workload,
+            placement=structs.replace(
+                workload.placement, constraints=(), any_of=(), node_name=None, apart_by=()
+            ),
         )
         for workload in workloads
     ]

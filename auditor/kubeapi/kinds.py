@@ -13,8 +13,13 @@ Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 CountOrPercent = Count | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%$")]
 
 
+class TemplateMetadata(Part, frozen=True):
+    labels: dict[str, str] = {}
+
+
 class PodTemplate(Part, frozen=True):
     spec: PodSpec
+    metadata: TemplateMetadata = TemplateMetadata()
 
 
 class RollingUpdate(Part, frozen=True):

@@ -106,7 +106,28 @@ class NodeTerms(Part, frozen=True):
     node_selector_terms: tuple[NodeTerm, ...]
 
 
+class LabelRule(Part, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class LabelSelector(Part, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[LabelRule, ...] = ()
+
+    def matches(self, labels: dict[str, str]) -> bool:
+        def holds(rule: LabelRule) -> bool:
+            found = labels.get(rule.key) in rule.values if rule.values else rule.key in labels
+            return found == (rule.operator in ("In", "Exists"))
+
+        return self.match_labels.items() <= labels.items() and all(map(holds, self.match_expressions))
+
+
 class PodTerm(Part, frozen=True):
+    label_selector: LabelSelector | None = None
+    mismatch_label_keys: tuple[str, ...] = ()
+    topology_key: str = ""
     namespaces: tuple[str, ...] = ()
     namespace_selector: Part | None = None
 

@@ -163,6 +163,14 @@ def booked(spec: PodSpec, status: PodStatus | None = None) -> Requests:
     return Requests(nano_cpus(requests), memory_bytes(requests))
 
 
+def other_requests(spec: PodSpec) -> tuple[tuple[str, int], ...]:
+    """What the scheduler books besides CPU and memory. `spec` must have its defaults."""
+    requests = effective(spec, "requests").items()
+    return tuple(
+        (name, amount.units) for name, amount in requests if amount and name not in ("cpu", "memory")
+    )
+
+
 def caps(spec: PodSpec) -> Amounts:
     """The limits that bound the whole running pod: one container without a limit leaves it unbounded."""
     return {

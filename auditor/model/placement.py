@@ -28,6 +28,7 @@ class Occupant(Struct, frozen=True):
     requests: Requests = Requests()
     limits: Limits = Limits()
     ports: tuple[Port, ...] = ()
+    other_requests: tuple[tuple[str, int], ...] = ()
 
 
 class Node(Struct, frozen=True, kw_only=True):
@@ -39,6 +40,8 @@ class Node(Struct, frozen=True, kw_only=True):
     memory_bytes: int
     # All its CPU, where that is known to be more than may be booked.
     installed_nano_cpus: int = 0
+    # What may be booked besides CPU and memory. Only Kubernetes' nodes say.
+    other_resources: dict[str, int] | None = None
     max_replicas: int | None = None
     # Anything but `ready` takes no replica, and is the orchestrator's own word for why.
     status: str = "ready"

@@ -55,6 +55,10 @@ class PlacementRules(Struct, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     node_name: str | None = None
     max_per_node: int | None = None
+    # Node labels under each of whose values only one replica may run: a pod's anti-affinity to its own kind.
+    apart_by: tuple[str, ...] = ()
+    # Requests other than CPU and memory, such as GPUs, in whole units.
+    other_requests: tuple[tuple[str, int], ...] = ()
     # A global service or a DaemonSet: one replica on each node that qualifies.
     every_node: bool = False
     # Rules that the file has and that no plan takes into account, by their field names.

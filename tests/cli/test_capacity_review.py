@@ -277,3 +277,39 @@ def test_a_list_counts_what_it_leaves_out():
         "a; b; c",
         "a, b and 7 more",
     ]
+
+
+@pytest.mark.parametrize(
+    ("selector", "key", "placed"),
+    [
+        ({"matchLabels": {"app": "web"}}, "kubernetes.io/hostname", 3),
+        ({"matchExpressions": [{"key": "app", "operator": "In", "values": ["web"]}]}, "zone", 2),
+        ({"matchExpressions": [{"key": "app", "operator": "DoesNotExist"}]}, "zone", 4),
+        ({"matchLabels": {"app": "db"}}, "zone", 4),
+        ({"matchLabels": {"app": "web"}}, "rack", 4),
+    ],
+)
+def test_replicas_that_repel_each_other_need_their_own_nodes(planned, selector, key, placed):
+    rule = {
+        "requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": selector, "topologyKey": key}]
+    }
+    spec = {"containers": [APP], "affinity": {"podAntiAffinity": rule}}
+    cluster = nodes(8, 3)
+    for node, zone in zip(cluster["nodes"], "aab", strict=True):
+        node["labels"] = {"zone": zone}
+    web = deployment(replicas=4, template={"metadata": {"labels": {"app": "web"}}, "spec": spec})
+    assert sum(node.planned for node in planned([web], cluster).nodes) == placed
+
+
+def test_a_gpu_is_booked_where_the_nodes_say_what_they_have(planned):
+    trainer = {"name": "app", "resources": {"limits": {"example.com/gpu": 1}}}
+    ready = [{"type": "Ready", "status": "True"}]
+    items = [
+        item("Node", "v1", {}, name) | {"status": {"allocatable": {"cpu": 2} | gpus, "conditions": ready}}
+        for name, gpus in (("plain", {}), ("gpu", {"example.com/gpu": "3"}))
+    ]
+    items.append(item("Pod", "v1", {"containers": [trainer], "nodeName": "gpu"}, "old"))
+    web = deployment(container=trainer, replicas=3)
+    result = planned([web], {"apiVersion": "v1", "kind": "List", "items": items})
+    assert [replica.node for replica in result.replicas] == ["gpu", "gpu", None]
+    assert (codes(result), codes(planned([web], nodes(2)))) == (["replica-unplaced"], ["rule-not-modelled"])

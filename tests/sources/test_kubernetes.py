@@ -116,7 +116,8 @@ def test_placement(read):
     assert rules.any_of == ((Constraint("zone", "not-in", ("a",)),),)
     assert rules.tolerations[:2] == (Toleration(), Toleration("gpu", "", "NoSchedule"))
     assert Toleration("node.kubernetes.io/unschedulable", effect="NoSchedule") in rules.tolerations
-    assert rules.not_modelled == ("affinity.podAntiAffinity", "resources.requests.example.com/gpu")
+    assert rules.not_modelled == ("affinity.podAntiAffinity",)
+    assert [name for name, _ in rules.other_requests] == ["example.com/gpu"]
 
 
 @pytest.mark.parametrize(

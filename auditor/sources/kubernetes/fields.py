@@ -47,7 +47,7 @@ UNREAD_FIELDS: dict[type, str] = {
     kinds.CronJobSpec: """concurrencyPolicy failedJobsHistoryLimit schedule startingDeadlineSeconds
         successfulJobsHistoryLimit suspend timeZone""",
     kinds.JobTemplate: "metadata",
-    kinds.PodTemplate: "metadata",
+    kinds.PodTemplate: "",
     kinds.Strategy: "",
     kinds.RollingUpdate: "",
     kinds.AutoscalerSpec: "behavior metrics targetCPUUtilizationPercentage",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from auditor.kubeapi.objects import NodeRequirement, NodeTerm, PodSpec
-from auditor.kubeapi.pod_resources import effective
+from auditor.kubeapi.pod_resources import other_requests
 from auditor.model.workload import Constraint, PlacementRules, Toleration
 
 _OPERATORS: dict[str, Literal["in", "not-in", "exists", "absent", "greater", "less"]] = {
@@ -27,7 +27,9 @@ _DAEMON_TOLERATIONS = tuple(
 _NETWORK_TOLERATION = Toleration("node.kubernetes.io/network-unavailable", effect="NoSchedule")
 
 
-def placement_rules(spec: PodSpec, *, daemon: bool, has_claims: bool) -> PlacementRules:
+def placement_rules(
+    spec: PodSpec, labels: dict[str, str], *, daemon: bool, has_claims: bool
+) -> PlacementRules:
     tolerations = tuple(
         Toleration(each.key or None, None if each.operator == "Exists" else each.value, each.effect or None)
         for each in spec.tolerations
@@ -40,9 +42,19 @@ def placement_rules(spec: PodSpec, *, daemon: bool, has_claims: bool) -> Placeme
         any_of=tuple(map(_term, required.node_selector_terms)) if required else (),
         tolerations=tolerations,
         node_name=spec.node_name or None,
+        apart_by=tuple(_apart_by(spec, labels)),
+        other_requests=other_requests(spec),
         every_node=daemon,
         not_modelled=tuple(_not_modelled(spec, has_claims)),
     )
+
+
+def _apart_by(spec: PodSpec, labels: dict[str, str]) -> Iterator[str]:
+    for term in spec.affinity.pod_anti_affinity.required:
+        own_namespace = not term.namespaces and term.namespace_selector is None
+        selects_itself = term.label_selector and term.label_selector.matches(labels)
+        if own_namespace and selects_itself and not term.mismatch_label_keys:
+            yield term.topology_key
 
 
 def _term(term: NodeTerm) -> tuple[Constraint, ...]:
@@ -77,6 +89,3 @@ def _not_modelled(spec: PodSpec, has_claims: bool) -> Iterator[str]:
         "volumes.ephemeral": any(volume.ephemeral for volume in spec.volumes),
     }
     yield from (field for field, value in present.items() if value)
-    for resource, amount in effective(spec, "requests").items():
-        if amount and resource not in ("cpu", "memory"):
-            yield f"resources.requests.{resource}"

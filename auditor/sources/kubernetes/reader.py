@@ -105,6 +105,7 @@ def _invalid(located: Located, maker: PodMaker, spec: PodSpec) -> Iterator[Probl
 def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scalers: Autoscalers) -> Workload:
     count, most = scalers.scale(maker) if isinstance(maker, Controller) else (replicas(maker), None)
     limits = caps(spec)
+    labels = {} if isinstance(maker, Pod) else controller_spec(maker).template.metadata.labels
     has_claims = not isinstance(maker, Pod) and bool(controller_spec(maker).volume_claim_templates)
     return Workload(
         name=name,
@@ -116,7 +117,7 @@ def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scale
         limits=Limits(nano_cpus(limits), memory_bytes(limits)),
         containers=tuple(_containers(located, pod_spec_path(maker), spec)),
         ports=host_ports(spec),
-        placement=placement_rules(spec, daemon=maker.kind == "DaemonSet", has_claims=has_claims),
+        placement=placement_rules(spec, labels, daemon=maker.kind == "DaemonSet", has_claims=has_claims),
     )
 
 

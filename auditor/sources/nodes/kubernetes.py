@@ -40,15 +40,9 @@ class _Condition(Struct, frozen=True):
     status: str | bool
 
 
-class _Amounts(Struct, frozen=True):
-    cpu: str | float = "0"
-    memory: str | int = "0"
-    pods: str | int | None = None
-
-
 class _Status(Struct, frozen=True):
-    capacity: _Amounts = _Amounts()
-    allocatable: _Amounts | None = None
+    capacity: dict[str, str | int | float] = {}
+    allocatable: dict[str, str | int | float] | None = None
     conditions: list[_Condition] | None = None
 
 
@@ -80,8 +74,7 @@ def _node(item: Item) -> Node:
     written = node.status.allocatable or node.status.capacity
     amounts = {
         resource: item.parse(Quantity.parse, str(text), "status", field, resource)
-        for resource, text in (("cpu", written.cpu), ("memory", written.memory), ("pods", written.pods))
-        if text is not None
+        for resource, text in written.items()
     }
     ready = next((str(each.status) for each in node.status.conditions or () if each.type == "Ready"), None)
     taints = [Taint(taint.key, taint.value, taint.effect) for taint in node.spec.taints or ()]
@@ -92,6 +85,7 @@ def _node(item: Item) -> Node:
         id=node.metadata.name,
         nano_cpus=pods.nano_cpus(amounts) or 0,
         memory_bytes=pods.memory_bytes(amounts) or 0,
+        other_resources={resource: amount.units for resource, amount in amounts.items()},
         max_replicas=amounts["pods"].units if "pods" in amounts else None,
         status="ready" if ready == "True" else "NotReady" if ready == "False" else "Unknown",
         labels=node.metadata.labels or {},
@@ -105,9 +99,10 @@ def _occupant(pod: Pod, located: Located) -> Occupant:
         # A server has given its pods their defaults.
         spec = pod.spec if pod.metadata.uid else pods.with_defaults(pod.spec)
         requests, caps = pods.booked(spec, pod.status), pods.caps(spec)
+        others = pods.other_requests(spec)
     except QuantityRangeError as error:
         raise InputError(
             located.problem("range", f"In the sum over {pod.name}'s containers, {error}.")
         ) from error
     limits = Limits(pods.nano_cpus(caps), pods.memory_bytes(caps))
-    return Occupant(owners[-1][1] if owners else pod.name, requests, limits, pods.host_ports(spec))
+    return Occupant(owners[-1][1] if owners else pod.name, requests, limits, pods.host_ports(spec), others)
