@@ -126,6 +126,7 @@ class Trial:
         self._reaped_in: float | None = None
         self._restarted = False
         self._foreign = [engine.run("bystander", image=_THEIR_IMAGE)]
+        self._foreign_volumes: list[str] = []
         self._decoy_made = False
         (folder / "tmp").mkdir()
         self._environment = os.environ | {
@@ -151,7 +152,7 @@ class Trial:
         def rule(call: Call) -> Fault | None:
             nonlocal countdown
             with self._lock:
-                if call.method == "POST" and not self._decoy_made:
+                if call.method == "POST" and "/images/" not in call.path and not self._decoy_made:
                     self._make_decoy()
                 if not self.struck.is_set() and only(call) and (countdown := countdown - 1) == -1:
                     self._struck_at = time.monotonic()
@@ -239,7 +240,9 @@ class Trial:
             }
             if direct & {"missing", "different"}:
                 violations.append("a fault was reported as a lost limit")
-        elif self._decoy_made:
+            if any(finding.code == "replica-not-running" for finding in record.findings):
+                violations.append("a fault was blamed on the workload")
+        elif any(call.method == "POST" for call in self.proxy.calls):
             violations.append("something was made, and there is no record")
         return Outcome(self.path, self.scenario, self.process.returncode, violations, self._reaped_in)
 
@@ -264,13 +267,14 @@ class Trial:
             )
 
     def _make_decoy(self) -> None:
-        """A foreign container with the run's own label, and a name like those that it gives."""
+        """A foreign container with the run's own label, a name like those that it gives, and a volume."""
         self._decoy_made = True
         for journal in self._journals():
             name, labels = f"auditor-{journal.stem}-direct-999", {RUN_LABEL: journal.stem}
-            if self.path == "command":
-                # The user's commands choose the names, so there the label is all that marks a container.
-                labels = {}
+            volume = f"theirs-{os.urandom(4).hex()}"
+            self.engine.client.api.send("POST", "/volumes/create", body={"Name": volume, "Labels": labels})
+            self._foreign_volumes.append(volume)
+            # It is not mounted, since the engine would refuse to remove a volume in use.
             self._foreign.append(self.engine.run(name, labels, image=_THEIR_IMAGE))
 
     def _foreign_harm(self) -> Iterator[str]:
@@ -279,9 +283,16 @@ class Trial:
                 yield "a foreign container was removed"
             elif not self._restarted and self.engine.client.inspect(container_id).phase != "running":
                 yield "a foreign container was stopped"
+        for volume in self._foreign_volumes:
+            if objects.is_absent(self.engine.client, "volume", volume):
+                yield "a foreign volume was removed"
+        record = self._record()
+        if record and {each.container_id for each in record.replicas} & {*self._foreign}:
+            yield "a foreign container was counted as a replica"
         for call in self.proxy.calls:
             if call.method != "GET" and (
-                "prune" in call.path or any(each in call.path for each in self._foreign)
+                "prune" in call.path
+                or any(each in call.path for each in (*self._foreign, *self._foreign_volumes))
             ):
                 yield f"a foreign object was touched: {call}"
 
@@ -289,7 +300,9 @@ class Trial:
         return [found for kind in KINDS for found in objects.labelled(self.engine.client, kind, RUN_LABEL)]
 
     def _leftovers(self) -> list[str]:
-        left = [found.id for found in self._labelled() if found.id not in self._foreign]
+        left = [
+            found.id for found in self._labelled() if found.id not in (*self._foreign, *self._foreign_volumes)
+        ]
         left += self.engine.container_ids() - {*self._foreign, *left}
         left += [
             str(path) for path in (*self.folder.glob("tmp/auditor-*"), *self.folder.glob("evidence/runs/.*"))

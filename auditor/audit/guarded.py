@@ -1,4 +1,4 @@
-"""Do a job that makes things: with a record from the start, and a clean-up whatever happens."""
+"""Do a job that makes things: with a journal from the start, and a clean-up whatever happens."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,15 +15,17 @@ def guarded(
     timeout: float,
     progress: Callable[[str], None],
 ) -> Sequence[str]:
-    """Gives what failed teardowns said, which the record must not hold."""
+    """`work` saves the record before it makes anything.
+
+    Gives what failed teardowns said, which the record must not hold.
+    """
     said: list[str] = []
     session: Session | None = None
 
     def do_work() -> None:
         nonlocal session
         session = Session(recording.record.run_id, recording.path, timeout)
-        # This also shows, before anything is made, that the evidence can be kept.
-        recording.save()
+        recording.check_writable()
         with suppress(Interrupted), interruptions.allowed():
             work(session)
 

@@ -1,6 +1,7 @@
 """The record of a run or a scan, as it grows."""
 
 import hashlib
+import os
 import platform
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +18,7 @@ from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, R
 from auditor.model.result import AuditorError, Finding, Problem, Status, status_of, worst
 from auditor.record import write_record
 
+_REFUSALS = ("guard", "tool")
 _LAST_TRY = " To try the teardown a last time and forget it, add `--run ID`."
 
 
@@ -85,6 +87,14 @@ class Recording:
         self.update(replicas=tuple(checked))
         self.update(findings=(*judge.findings_of(self.record), *self.record.findings))
 
+    def check_writable(self) -> None:
+        """Fail early, without making the folder."""
+        if self.path is not None:
+            nearest = next(filter(os.path.lexists, self.path.parents), self.path.parent)
+            if not (os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir()):
+                message = f"Cannot write the record under {nearest}. Name another folder with --evidence."
+                raise AuditorError(Problem("evidence", message, str(self.path)))
+
     def save(self) -> None:
         if self.path is not None:
             write_record(self.record, self.path)
@@ -111,8 +121,16 @@ class Recording:
     def finish(self) -> None:
         self.update(finished_at=now())
         self._conclude()
-        if not self.attempt(self.save):
+        if not self.attempt(self._save_unless_refused):
             self._conclude()
+
+    def _save_unless_refused(self) -> None:
+        """A job that never began is not worth a new folder in the user's project."""
+        refused = Status.BAD_INPUT in self._failures or any(
+            problem.category in _REFUSALS for problem in self.record.errors
+        )
+        if not refused or (self.path is not None and self.path.parent.is_dir()):
+            self.save()
 
     def _conclude(self) -> None:
         record = self.record

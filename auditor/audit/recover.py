@@ -1,6 +1,7 @@
 """Remove what dead runs left, and complete their records."""
 
 import re
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +13,22 @@ from auditor.engine.client import Engine
 from auditor.engine.endpoint import DEFAULT_ENDPOINT
 from auditor.engine.errors import EngineError
 from auditor.engine.objects import KINDS, Found
+from auditor.lab import cgroups
 from auditor.lab.cleanup import Cleaned, clean_up
-from auditor.lab.entries import RUN_LABEL, Claim, Made, Opened, Settled, UsesEngine
-from auditor.lab.journal import Journal, JournalError, journal_path, journals_folder
+from auditor.lab.entries import (
+    RUN_LABEL,
+    Claim,
+    Folder,
+    Made,
+    Opened,
+    PrivateEngine,
+    Settled,
+    UsesEngine,
+    owned_name,
+)
+from auditor.lab.journal import Journal, JournalError, journal_path, journal_paths
 from auditor.model.host import Endpoint, Host
-from auditor.model.record import CleanupResult, OwnedObject
+from auditor.model.record import CleanupResult, OwnedObject, Record
 from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError, worst
 from auditor.record import partial_path, read_record
 
@@ -28,11 +40,12 @@ def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: 
     """
     finished = False
     try:
+        path, record = _record_of(journal)
+        _restore_lost_lines(journal, record)
         cleaned = clean_up(journal, {}, timeout, remove=remove, last_try=last_try)
         if remove:
-            for opened in journal.entries(Opened):
-                if opened.record is not None:
-                    _complete_record(Path(opened.record), journal, cleaned)
+            if path is not None:
+                _complete_record(path, record, journal, cleaned)
             finished = all(
                 each.absent or (last_try and each.kind == "deployment") for each in cleaned.objects
             )
@@ -41,12 +54,32 @@ def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: 
         journal.close(discard=finished)
 
 
-def _complete_record(path: Path, journal: Journal, cleaned: Cleaned) -> None:
+def _record_of(journal: Journal) -> tuple[Path | None, Record | None]:
+    path = next((Path(opened.record) for opened in journal.entries(Opened) if opened.record), None)
     # A record that was moved, or cannot be written, must not keep the objects alive.
+    with suppress(AuditorError):
+        if path is not None and (record := read_record(str(path))).run_id == journal.run_id:
+            return path, record
+    return path, None
+
+
+def _restore_lost_lines(journal: Journal, record: Record | None) -> None:
+    """A journal that has lost its end would have us look nowhere, and find nothing."""
+    name, known = owned_name(journal.run_id), {used.engine for used in journal.entries(UsesEngine)}
+    if record is not None and record.kind == "run":
+        for index, host in enumerate(record.engines):
+            if index not in known:
+                journal.note(UsesEngine(index, host.endpoint, host.identity, host.private))
+    if not journal.entries(PrivateEngine) and cgroups.trees(name):
+        journal.note(PrivateEngine(name))
+    if not journal.entries(Folder) and (folder := Path(tempfile.gettempdir(), name)).is_dir():
+        journal.note(Folder(str(folder)))
+
+
+def _complete_record(path: Path, record: Record | None, journal: Journal, cleaned: Cleaned) -> None:
     with suppress(AuditorError, OSError):
         partial_path(path).unlink(missing_ok=True)
-        record = read_record(str(path))
-        if record.run_id != journal.run_id:
+        if record is None:
             return
         recording = Recording(record, path)
         recording.update(findings=tuple(each for each in record.findings if each.code != "left-behind"))
@@ -74,8 +107,11 @@ def cleanup(
     """Recover every dead run that has a journal, then look in one engine for our label without one."""
     if run_id is not None and not re.fullmatch(r"\w[\w.-]*", run_id):
         raise UsageError(f"{run_id!r} is not a run ID.")
-    paths = [journal_path(run_id)] if run_id else sorted(journals_folder().glob("*.jsonl"))
-    journalled = [path for path in paths if path.exists()]
+    try:
+        journalled = [path for path in journal_paths() if run_id in (None, path.stem)]
+    except JournalError as error:
+        # Any run might be alive, so nothing in the engine can be called a leftover.
+        return CleanupResult(exit_status=error.status, errors=error.problems, verified=False, dry_run=dry_run)
     found: list[OwnedObject] = []
     findings: list[Finding] = []
     errors: list[Problem] = []
@@ -134,7 +170,7 @@ def _without_journal(engine: Engine, run_id: str | None) -> list[Found]:
     label = f"{RUN_LABEL}={run_id}" if run_id else RUN_LABEL
     listed = [found for kind in KINDS for found in objects.labelled(engine, kind, label)]
     # A run has its journal before it makes anything, and until all that it made is gone.
-    known = {path.stem for path in journals_folder().glob("*.jsonl")}
+    known = {path.stem for path in journal_paths()}
     return [
         found
         for found in listed

@@ -10,6 +10,7 @@ from auditor.lab import image
 from auditor.lab.session import Lab, Session
 from auditor.model.record import NodeSize, Record, Replica
 from auditor.observe.owned import observe_owned
+from auditor.paths.blame import excused
 from auditor.paths.interface import DeployerError, Slot
 
 
@@ -36,6 +37,8 @@ def _work(
         session.connections.enter_context(engine)
         recording.update(engines=(engine.host,))
     choice = pass_guard(options, job, engine)
+    # This also shows, before anything is made, that the evidence can be kept.
+    recording.save()
     if engine is None:
         progress("Starting a private engine")
         network = options.publish or any(each.needs_network for each in job.deployments.values())
@@ -50,7 +53,7 @@ def _work(
     by_path = slots.slots_by_path(job.by_path, placements, publish=options.publish)
     replicas = _deploy(lab, job, by_path, recording, progress)
     progress("Putting the limits under load" if options.policy.prove else "Reading the engine and the kernel")
-    recording.judge(observe_owned(lab, replicas, prove=options.policy.prove))
+    recording.judge(excused(lab, observe_owned(lab, replicas, prove=options.policy.prove)))
     recording.save()
 
 

@@ -14,8 +14,7 @@ from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError
 from auditor.engine.objects import KINDS, Kind
 from auditor.lab import cgroups
-from auditor.lab.cleanup import owned_name
-from auditor.lab.entries import RUN_LABEL
+from auditor.lab.entries import RUN_LABEL, owned_name
 from auditor.lab.sweep import WORKERS, OtherEngineError
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record

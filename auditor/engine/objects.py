@@ -1,5 +1,6 @@
 """Find, remove and look for the kinds of object that a run can leave in an engine."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 from urllib.parse import quote
@@ -28,6 +29,12 @@ class Found(NamedTuple):
     labels: dict[str, str]
     # These have no labels, and go with their container.
     anonymous_volumes: tuple[str, ...] = ()
+    # The ID of a container's image.
+    image: str = ""
+
+    def runs(self, image_id: str) -> bool:
+        # Podman leaves out the algorithm in some replies.
+        return bool(self.image) and self.image.removeprefix("sha256:") == image_id.removeprefix("sha256:")
 
 
 class _Named(Reply, frozen=True):
@@ -55,13 +62,14 @@ def labelled(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
     # Removals follow from this list, so it does not rest on the engine, or a proxy, heeding the filter.
     return [
         found
-        for found in _listed(engine, kind, label)
+        for found in listed(engine, kind, [label])
         if key in found.labels and (not has_value or found.labels[key] == value)
     ]
 
 
-def _listed(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
-    get, query = engine.api.get, {"filters": {"label": [label]}}
+def listed(engine: Engine, kind: ListedKind, labels: Sequence[str] = ()) -> list[Found]:
+    get = engine.api.get
+    query: Query = {"filters": {"label": list(labels)} if labels else {}}
     match kind:
         case "container":
             return [
@@ -75,8 +83,9 @@ def _listed(engine: Engine, kind: ListedKind, label: str) -> list[Found]:
                         for mount in container.mounts or ()
                         if mount.type == "volume" and len(mount.name) == _ANONYMOUS_NAME_LENGTH
                     ),
+                    container.image_id,
                 )
-                for container in engine.containers(stopped_too=True, labels=[label])
+                for container in engine.containers(stopped_too=True, labels=labels)
             ]
         case "service":
             services = get("/services", list[_Service], query) if engine.host.swarm_manager else []

@@ -125,6 +125,7 @@ class ListedContainer(Reply, frozen=True):
     labels: dict[str, str] | None = None
     state: str = ""
     mounts: list[Mount] | None = None
+    image_id: str = field(default="", name="ImageID")
 
     @property
     def name(self) -> str:

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from auditor.engine.client import Engine
 from auditor.engine.objects import Found
 from auditor.lab import cgroups
-from auditor.lab.entries import Ended, Folder, PrivateEngine, Process, Teardown, UsesEngine
+from auditor.lab.entries import Ended, Folder, PrivateEngine, Process, Teardown, UsesEngine, owned_name
 from auditor.lab.journal import Journal
+from auditor.lab.ownership import Ownership
 from auditor.lab.sweep import Sweep
 from auditor.model.record import OwnedObject
 
@@ -30,11 +31,6 @@ class Cleaned(NamedTuple):
     said: Sequence[str] = ()
 
 
-def owned_name(run_id: str) -> str:
-    """The start of every name that a run gives."""
-    return f"auditor-{run_id}"
-
-
 def clean_up(
     journal: Journal,
     connected: Mapping[int, Engine],
@@ -45,18 +41,26 @@ def clean_up(
 ) -> Cleaned:
     """`connected` has the engines that a live run still holds. Without `remove`, this only looks.
 
-    The run's folder is kept for a failed teardown to use again, unless this is its `last_try`.
+    The run's folder is kept for a failed teardown to use again, unless this is its `last_try`, by which the
+    user also vouches for what is only likely to be the run's.
     """
+    used = journal.entries(UsesEngine)
+
+    def sweep(engine: UsesEngine, *, remove: bool = remove) -> Cleaned:
+        vouched = remove and last_try
+        return _sweep(journal, engine, connected.get(engine.engine), timeout, remove, vouched)
+
     # A deployer that still runs would go on making things.
     report = _end_programs(journal, remove)
+    for engine in used:
+        if remove and any(claim.mark for claim in Ownership(journal, engine.engine).open_claims):
+            # See what a deployment that was cut short has made, before its teardown hides that.
+            sweep(engine, remove=False)
     deployments, said = _tear_down(journal, remove)
     report += deployments
     folder_needed = not last_try and not all(each.absent for each in report)
     with ThreadPoolExecutor(_ENGINES_AT_ONCE) as pool:
-        used = journal.entries(UsesEngine)
-        swept = list(
-            pool.map(lambda each: _sweep(journal, each, connected.get(each.engine), timeout, remove), used)
-        )
+        swept = list(pool.map(sweep, used))
     # Only what bears the run's own name is destroyed, whatever a damaged journal says.
     name = owned_name(journal.run_id)
     local = [
@@ -78,11 +82,11 @@ def clean_up(
 
 
 def _sweep(
-    journal: Journal, used: UsesEngine, engine: Engine | None, timeout: float, remove: bool
+    journal: Journal, used: UsesEngine, engine: Engine | None, timeout: float, remove: bool, vouched: bool
 ) -> Cleaned:
     with ExitStack() as stack:
         connect = cache(lambda: engine or stack.enter_context(Engine(used.endpoint, timeout)))
-        sweep = Sweep(journal, used, connect)
+        sweep = Sweep(journal, used, connect, vouched=vouched)
         if used.private and engine is None and remove:
             # Ending a dead run's engine is the quickest way to end its containers.
             return Cleaned(sweep.known(), [])

@@ -5,12 +5,19 @@ from msgspec import Struct
 from auditor.engine.objects import Kind, ListedKind
 from auditor.model.host import Endpoint
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
 RUN_LABEL = "auditor.run"
 
 
-class _Entry(Struct, frozen=True, tag=True, tag_field="entry", omit_defaults=True):
-    pass
+def owned_name(run_id: str) -> str:
+    """The start of every name that a run gives."""
+    return f"auditor-{run_id}"
+
+
+class _Entry(
+    Struct, frozen=True, tag=True, tag_field="entry", omit_defaults=True, forbid_unknown_fields=True
+):
+    """A field that was skipped might have narrowed a claim."""
 
 
 class Opened(_Entry, frozen=True):
@@ -28,14 +35,25 @@ class UsesEngine(_Entry, frozen=True):
     private: bool = False
 
 
+class StandIn(_Entry, frozen=True):
+    """The ID of the image that the run's containers have."""
+
+    engine: int
+    image: str
+
+
 class Claim(_Entry, frozen=True):
-    """Objects that are about to be made: those with the run's label, this name and these other labels."""
+    """Objects that are about to be made: those with the run's label that meet every field here."""
 
     engine: int
     kind: ListedKind
     # A glob, where another program picks part of the name.
     name: str
     labels: dict[str, str] = {}
+    # Text that nobody can guess, in the object's name or in the value of one of its labels.
+    mark: str = ""
+    # The ID of a container's image.
+    image: str = ""
 
 
 class Made(_Entry, frozen=True):
@@ -43,10 +61,12 @@ class Made(_Entry, frozen=True):
     kind: Kind
     id: str
     name: str
+    # That of the claim that it met.
+    mark: str = ""
 
 
 class Settled(_Entry, frozen=True):
-    """Nothing more can appear under a claim, so from here on only IDs count."""
+    """Nothing more is on its way under a claim, so from here on only IDs and marks count."""
 
     claim: Claim
 
@@ -95,6 +115,7 @@ class Teardown(_Entry, frozen=True):
 Entry = (
     Opened
     | UsesEngine
+    | StandIn
     | Claim
     | Made
     | Settled

@@ -1,7 +1,8 @@
 """Refuse a run, before it has made anything, where it might disturb somebody."""
 
 from auditor.engine.client import Engine
-from auditor.lab.entries import RUN_LABEL
+from auditor.engine.replies import ListedContainer
+from auditor.lab.entries import RUN_LABEL, owned_name
 from auditor.model.result import AuditorError, Problem
 
 DEFAULT_MAX_CONTAINERS = 200
@@ -26,7 +27,7 @@ def check_unshared(engine: Engine) -> None:
         reason = "is remote"
     elif host.swarm_nodes > 1 or (host.swarm_node_id and not host.swarm_manager):
         reason = "is in a Swarm of several nodes"
-    elif others := [each for each in engine.containers() if RUN_LABEL not in (each.labels or {})]:
+    elif others := [each for each in engine.containers() if not _is_a_stand_in(each)]:
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
         reason = f"runs containers that are not ours ({others[0].name}{more})"
     else:
@@ -35,3 +36,8 @@ def check_unshared(engine: Engine) -> None:
         f"The engine at {host.endpoint.url} {reason}. "
         "Allow that with --shared-host, or use a throwaway engine with --private-engine."
     )
+
+
+def _is_a_stand_in(container: ListedContainer) -> bool:
+    run_id = (container.labels or {}).get(RUN_LABEL)
+    return run_id is not None and owned_name(run_id) in container.name

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from auditor.engine import images
 from auditor.engine.client import Engine
-from auditor.lab.entries import RUN_LABEL
+from auditor.lab.entries import RUN_LABEL, StandIn
 from auditor.lab.guard import GuardError
 from auditor.lab.session import Lab
 from auditor.model.host import Host
@@ -72,6 +72,8 @@ def provide_image(lab: Lab, choice: ImageChoice) -> StandInImage:
         lab.settle(claim, (image.id, reference))
         choice = StandInImage(reference, image.id, "imported")
     lab.image_id, lab.image_reference = choice.id, choice.reference
+    lab.image_is_own = choice.source == "imported"
+    lab.session.journal.write(StandIn(lab.index, choice.id))
     return choice
 
 

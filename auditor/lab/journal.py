@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +16,12 @@ from auditor.model.result import AuditorError, Problem
 
 E = TypeVar("E", bound=Entry)
 
+_LINE_START = b'{"entry":"'
+
 
 class JournalError(AuditorError):
-    def __init__(self, path: Path, message: str) -> None:
-        super().__init__(Problem("journal", message, str(path)))
+    def __init__(self, path: Path, message: str, line: int | None = None) -> None:
+        super().__init__(Problem("journal", message, str(path), line))
 
 
 class _Versioned(msgspec.Struct):
@@ -37,12 +40,29 @@ def journal_path(run_id: str, folder: Path | None = None) -> Path:
     return (folder or journals_folder()) / f"{run_id}.jsonl"
 
 
+def journal_paths() -> list[Path]:
+    folder = journals_folder()
+    try:
+        return sorted(path for path in folder.iterdir() if path.suffix == ".jsonl")
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise JournalError(folder, f"Cannot read the folder of journals: {error.strerror}.") from error
+
+
 class Journal:
-    def __init__(self, path: Path, descriptor: int, entries: list[Entry]) -> None:
+    def __init__(
+        self, path: Path, descriptor: int, entries: list[Entry], size: int, *, adopted: bool
+    ) -> None:
         self.path = path
         self.run_id = path.stem
         self._descriptor = descriptor
         self._entries = entries
+        # The bytes in its whole lines.
+        self._size = size
+        self._appending = threading.Lock()
+        # It was read back from the disk, and its run is dead.
+        self.adopted = adopted
 
     @classmethod
     def create(cls, path: Path, record: Path | None) -> Self:
@@ -56,7 +76,7 @@ class Journal:
             os.close(folder)
         except OSError as error:
             raise _unwritable(path, error) from error
-        journal = cls(path, descriptor, [])
+        journal = cls(path, descriptor, [], 0, adopted=False)
         try:
             journal.write(Opened(JOURNAL_FORMAT, path.stem, str(record.absolute()) if record else None))
         except JournalError:
@@ -76,7 +96,7 @@ class Journal:
         if descriptor is None:
             return None
         try:
-            return cls(path, descriptor, _read(path))
+            return cls(path, descriptor, *_read(path), adopted=True)
         except JournalError:
             os.close(descriptor)
             raise
@@ -105,10 +125,14 @@ class Journal:
         os.close(self._descriptor)
 
     def _append(self, entries: Sequence[Entry]) -> None:
-        # The leading newline keeps a line that was cut short from spoiling this one.
         data = b"".join(b"\n" + msgspec.json.encode(entry) for entry in entries)
-        if os.write(self._descriptor, data) != len(data):
-            raise OSError(0, "No space left on device")
+        with self._appending:
+            # Only the last line may be torn, so one that is must go before another follows it.
+            if os.fstat(self._descriptor).st_size > self._size:
+                os.ftruncate(self._descriptor, self._size)
+            if os.write(self._descriptor, data) != len(data):
+                raise OSError(0, "No space left on device")
+            self._size += len(data)
 
 
 def _open_locked(path: Path, flags: int, lock: int) -> int | None:
@@ -125,15 +149,44 @@ def _open_locked(path: Path, flags: int, lock: int) -> int | None:
     return None
 
 
-def _read(path: Path) -> list[Entry]:
-    entries = []
-    for line in path.read_bytes().splitlines():
-        # A line cut short by a crash was never acted on.
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+def _read(path: Path) -> tuple[list[Entry], int]:
+    """Its entries, and the bytes up to the end of the last."""
+    try:
+        # After a power cut, what had not reached the disk may read as zeros.
+        lines = path.read_bytes().rstrip(b"\0").split(b"\n")
+    except OSError as error:
+        raise JournalError(path, f"Cannot read this journal: {error.strerror}.") from error
+    entries: list[Entry] = []
+    size, end = 0, -1
+    for number, line in enumerate(lines, 1):
+        end += 1 + len(line)
+        # Format 1 went on writing after a torn line.
+        may_be_torn = number == len(lines) or any(
+            isinstance(e, Opened) and e.format == 1 for e in entries[:1]
+        )
+        if not line.strip() or (may_be_torn and _is_torn(line)):
+            continue
+        try:
             if msgspec.json.decode(line, type=_Versioned).format > JOURNAL_FORMAT:
                 raise JournalError(path, "A newer auditor wrote this journal. Upgrade to clean up after it.")
             entries.append(msgspec.json.decode(line, type=Entry))
-    return entries
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            message = (
+                "This line is not understood, so the journal was kept and nothing of its run was removed. "
+                "Upgrade auditor, or mend or delete the line, and run `auditor cleanup` again."
+            )
+            raise JournalError(path, message, number) from error
+        size = end
+    return entries, size
+
+
+def _is_torn(line: bytes) -> bool:
+    """It begins as an entry does, and is not whole. What it spoke of was never made."""
+    try:
+        msgspec.json.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _LINE_START.startswith(line[: len(_LINE_START)])
+    return False
 
 
 def _unwritable(path: Path, error: OSError) -> JournalError:

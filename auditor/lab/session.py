@@ -1,5 +1,6 @@
 """A run's hold on what it makes. Nothing is made except through here, so nothing escapes the journal."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,11 +20,12 @@ from auditor.engine.errors import EngineError, RefusedError, TimedOutError
 from auditor.engine.objects import Found, ListedKind
 from auditor.engine.replies import Created
 from auditor.lab import private_engine
-from auditor.lab.cleanup import Cleaned, clean_up, owned_name
-from auditor.lab.entries import RUN_LABEL, Claim, Folder, Made, PrivateEngine, Settled, UsesEngine
+from auditor.lab.cleanup import Cleaned, clean_up
+from auditor.lab.entries import RUN_LABEL, Claim, Folder, Made, PrivateEngine, Settled, UsesEngine, owned_name
 from auditor.lab.journal import Journal, journal_path
+from auditor.lab.ownership import is_claimed
 from auditor.lab.reaper import Reaper
-from auditor.lab.sweep import WORKERS, is_claimed
+from auditor.lab.sweep import WORKERS
 from auditor.model.record import OwnedObject
 from auditor.model.result import AuditorError, Problem
 
@@ -125,6 +127,8 @@ class Lab:
         self.labels = {RUN_LABEL: session.run_id}
         # Set once the stand-in image is chosen.
         self.image_id = self.image_reference = ""
+        # The run made that image, so nobody else has a use for it.
+        self.image_is_own = False
         # Creates that timed out.
         self.unanswered: list[Claim] = []
         self._owned: set[str] = set()
@@ -137,9 +141,21 @@ class Lab:
         plain = re.sub("[^a-z0-9]+", "-", role.lower())[:20].strip("-")
         return f"{self.session.name}-{plain}-{next(self._numbers)}"
 
-    def claim(self, kind: ListedKind, name: str, labels: Mapping[str, str] | None = None) -> Claim:
+    def unguessable_name(self) -> str:
+        """Fit to be a claim's mark."""
+        return f"{self.session.name}-{os.urandom(5).hex()}"
+
+    def claim(
+        self,
+        kind: ListedKind,
+        name: str,
+        labels: Mapping[str, str] | None = None,
+        *,
+        mark: str = "",
+        image: str = "",
+    ) -> Claim:
         """Journal objects before they are made. They must get `self.labels`. Follow with `settle`."""
-        claim = Claim(self.index, kind, name, dict(labels or {}))
+        claim = Claim(self.index, kind, name, dict(labels or {}), mark, image)
         self.session.claim(claim)
         return claim
 
@@ -149,12 +165,17 @@ class Lab:
         # One write, so that no crash can close the claim and lose the IDs.
         self.session.journal.note(*(Made(self.index, claim.kind, *each) for each in made), Settled(claim))
 
+    def adopt(self, found: Found) -> None:
+        """Take a labelled object that the program which made it has named by its ID."""
+        self._owned.add(found.id)
+        self.session.journal.note(Made(self.index, found.kind, found.id, found.name))
+
     def collect(self, claim: Claim, *, settle: bool = True) -> list[Found]:
         """Find what another program has made under a claim. Leave it open if more may come."""
         listed = objects.labelled(self.engine, claim.kind, f"{RUN_LABEL}={self.session.run_id}")
         found = [each for each in listed if is_claimed(claim, each)]
         self._owned.update(each.id for each in found)
-        made = [Made(self.index, each.kind, each.id, each.name) for each in found]
+        made = [Made(self.index, each.kind, each.id, each.name, claim.mark) for each in found]
         self.session.journal.note(*made, *([Settled(claim)] if settle else []))
         return found
 

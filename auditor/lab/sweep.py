@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from fnmatch import fnmatchcase
 
 from auditor.engine import objects
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError, RefusedError
 from auditor.engine.identity import describe
-from auditor.engine.objects import KINDS, Found, Kind
-from auditor.lab.entries import RUN_LABEL, Claim, Made, Settled, UsesEngine, Watched
+from auditor.engine.objects import KINDS, Found, Kind, ListedKind
+from auditor.lab.entries import RUN_LABEL, Made, UsesEngine, Watched
 from auditor.lab.journal import Journal
+from auditor.lab.ownership import Ownership
 from auditor.model.record import OwnedObject
 
 WORKERS = 6
@@ -32,34 +32,30 @@ class OtherEngineError(EngineError):
         super().__init__(f"The engine at {asked} is not the one that the run used.{hint}")
 
 
-def is_claimed(claim: Claim, found: Found) -> bool:
-    return (
-        claim.kind == found.kind
-        and fnmatchcase(found.name, claim.name)
-        and claim.labels.items() <= found.labels.items()
-    )
-
-
 class Sweep:
-    """Removes an object only if it has the run's label, and the journal has its ID or an open claim."""
+    """Removes what is proven to be the run's. What is only likely to be is reported until it is gone."""
 
-    def __init__(self, journal: Journal, used: UsesEngine, connect: Callable[[], Engine]) -> None:
+    def __init__(
+        self, journal: Journal, used: UsesEngine, connect: Callable[[], Engine], *, vouched: bool = False
+    ) -> None:
+        """With `vouched`, the user has said that what is likely to be the run's, and has its label, is."""
         self._journal = journal
         self._used = used
         self._connect = connect
-        claims = [claim for claim in journal.entries(Claim) if claim.engine == used.engine]
-        settled = [entry.claim for entry in journal.entries(Settled)]
-        self._open_claims = [claim for claim in claims if claim not in settled]
+        self._vouched = vouched
+        self._ownership = Ownership(journal, used.engine)
+        claims, self._open_claims = self._ownership.claims, self._ownership.open_claims
         # A container takes its image's labels, so any claim can lead to a labelled container.
-        self._kinds = [kind for kind in KINDS if any(kind in (claim.kind, "container") for claim in claims)]
-        self._names: dict[Key, str] = {
-            (made.kind, made.id): made.name for made in journal.entries(Made) if made.engine == used.engine
-        }
+        claimed = {kind for claim in claims for kind in (claim.kind, "container")}
+        # A dead run's journal may have lost claims.
+        self._kinds = [kind for kind in KINDS if kind in claimed or journal.adopted]
+        self._names: dict[Key, str] = {(made.kind, made.id): made.name for made in self._ownership.made}
+        self._likely: dict[Key, str] = {}
         self._watched: list[Key] = [
             (each.kind, each.id) for each in journal.entries(Watched) if each.engine == used.engine
         ]
         self._absent: dict[Key, bool] = {}
-        self._refusals: dict[Key, str] = {}
+        self._details: dict[Key, str] = {}
         self._failure: str | None = None
         # They carry the run's label, but the journal does not know them.
         self.strangers: list[Found] = []
@@ -93,7 +89,7 @@ class Sweep:
         seen_ours = False
         with ThreadPoolExecutor(WORKERS) as pool:
             for kind in self._kinds:
-                listed = objects.labelled(engine, kind, f"{RUN_LABEL}={self._journal.run_id}")
+                listed = self._candidates(engine, kind)
                 # Finding an ID of ours proves that it is the same engine, and saves asking.
                 if not seen_ours and not any((kind, found.id) in self._names for found in listed):
                     self._confirm_identity(engine)
@@ -107,32 +103,55 @@ class Sweep:
             answers = pool.map(lambda key: objects.is_absent(engine, *key), remaining)
             self._absent.update(zip(remaining, answers, strict=True))
 
+    def _candidates(self, engine: Engine, kind: ListedKind) -> list[Found]:
+        ownership = self._ownership
+        if any(claim.mark and claim.kind == kind for claim in ownership.claims):
+            # The user's commands may have given the mark and forgotten the label.
+            listed = objects.listed(engine, kind)
+            return [found for found in listed if ownership.has_label(found) or ownership.mark_on(found)]
+        return objects.labelled(engine, kind, f"{RUN_LABEL}={self._journal.run_id}")
+
     def _confirm_identity(self, engine: Engine) -> None:
         if describe(engine.api).identity != self._used.identity:
             raise OtherEngineError(engine.host.endpoint.url, self._used.endpoint.url)
 
     def _adopt(self, found: Found) -> bool:
-        known = (found.kind, found.id) in self._names
-        if not known and not any(is_claimed(claim, found) for claim in self._open_claims):
-            self.strangers.append(found)
-            return False
+        ownership = self._ownership
+        if not ownership.is_proven(found):
+            if not ownership.is_likely(found):
+                self.strangers.append(found)
+                return False
+            if not (self._vouched and ownership.has_label(found)):
+                self._doubt(found)
+                return False
         parts: dict[Key, str] = {(found.kind, found.id): found.name}
         parts |= {("volume", volume): "" for volume in found.anonymous_volumes}
         for (kind, object_id), name in parts.items():
             self._absent.pop((kind, object_id), None)
             if (kind, object_id) not in self._names:
                 self._names[kind, object_id] = name
-                self._journal.note(Made(self._used.engine, kind, object_id, name))
+                self._journal.note(Made(self._used.engine, kind, object_id, name, ownership.mark_on(found)))
         return True
+
+    def _doubt(self, found: Found) -> None:
+        key = found.kind, found.id
+        self._likely[key] = found.name
+        self._absent.pop(key, None)
+        self._details[key] = (
+            f"{found.name} looks like this run's, but nothing proves it. "
+            f"If it is, `auditor cleanup --run {self._journal.run_id}` removes it"
+            if self._ownership.has_label(found)
+            else f"{found.name} has a deployment's name without the run's label, so only you can remove it"
+        )
 
     def _remove(self, engine: Engine, found: Found) -> None:
         try:
             objects.remove(engine, found.kind, found.id)
         except RefusedError as error:
-            self._refusals[found.kind, found.id] = str(error)
+            self._details[found.kind, found.id] = str(error)
 
     def _keys(self) -> list[Key]:
-        return list(dict.fromkeys([*self._names, *self._watched]))
+        return list(dict.fromkeys([*self._names, *self._watched, *self._likely]))
 
     def _remaining(self) -> list[Key]:
         return [key for key in self._keys() if not self._absent.get(key)]
@@ -142,13 +161,14 @@ class Sweep:
         report = []
         for key in self._keys():
             absent = self._absent.get(key)
-            detail = None if absent else self._refusals.get(key) or self._failure
-            report.append(OwnedObject(*key, absent, self._names.get(key) or None, index, detail))
+            detail = None if absent else self._details.get(key) or self._failure
+            name = self._names.get(key) or self._likely.get(key)
+            report.append(OwnedObject(*key, absent, name, index, detail))
         if self._failure is not None:
             # With no listing, nobody can say that nothing came of these.
             names = set(self._names.values())
             report += [
-                OwnedObject(claim.kind, claim.name, None, claim.name, index, self._failure)
+                OwnedObject(claim.kind, claim.mark or claim.name, None, claim.name, index, self._failure)
                 for claim in self._open_claims
                 if claim.name not in names
             ]

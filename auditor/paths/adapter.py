@@ -31,7 +31,7 @@ def launch(
         outcome = lab.engine.inspect(created.id).state
         if outcome.command_unrunnable:
             raise EngineError(
-                f"The stand-in image cannot run `sleep`. Name a busybox with --image: {error}"
+                f"The stand-in image cannot run `sleep` in `sh`. Name a busybox with --image: {error}"
             ) from error
         if not outcome.error and lab.engine.host.product == "docker":
             # Docker notes on the container whatever kept it from starting. This was something else.

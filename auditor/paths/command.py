@@ -4,15 +4,17 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse
 
 import msgspec
 
 from auditor.engine.errors import NotFoundError
 from auditor.engine.objects import Found, ListedKind, labelled
 from auditor.lab.entries import RUN_LABEL, Claim, Teardown, Watched
+from auditor.lab.ownership import is_claimed
 from auditor.lab.processes import Finished
 from auditor.lab.session import Lab
-from auditor.lab.sweep import is_claimed
+from auditor.lab.stand_in import SCRIPT
 from auditor.model.record import Deployer, PlannedObject, Replica
 from auditor.model.result import InputError, Problem, UsageError
 from auditor.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
@@ -27,6 +29,10 @@ _ID_LINE = re.compile(r"^[ \t]*([0-9a-f]{12,64})\s*?$", re.MULTILINE)
 _PAUSE = 0.1
 # By then the command itself is at fault.
 _MOST_FAILURES = 3
+_UNPROVEN = (
+    "a container has the run's label, but nothing shows that the deploy command made it: "
+    "put {name} in its name, or print its ID"
+)
 
 
 def prepare(order: Order) -> Deployment:
@@ -64,45 +70,56 @@ class _Commands:
         self._file = file
         self._settings = settings
         self._seen: set[str] = set()
-        self._short = False
+        self._more_may_come = False
 
     def deploy(self, services: list[Service]) -> Iterator[Replica]:
         lab = self._lab
-        # The commands choose the names.
-        claims = [lab.claim(kind, "*") for kind in _KINDS]
+        by_image = [lab.claim("container", "*", image=lab.image_id)] if lab.image_is_own else []
         failures: list[DeployerError] = []
         for service in services:
-            program, finished, printed = self._run(service)
+            name = lab.unguessable_name()
+            # The commands choose the names, and put this one into them or into a label.
+            by_name = [lab.claim(kind, "*", mark=name) for kind in _KINDS]
+            program, finished, printed = self._run(service, name)
+            containers: list[str] = []
             if finished.status == 0:
-                yield from self._rows(service, printed)
-                continue
-            # One manifest that it refuses must not hide the others.
-            failures.append(program.failure(finished))
-            self._seen.update(found.id for found in self._labelled())
+                containers = self._await_containers(service, [*by_name, *by_image], printed)
+                yield from self._rows(service, containers)
+            else:
+                # One manifest that it refuses must not hide the others.
+                failures.append(program.failure(finished))
+                self._seen.update(self._claimed([*by_name, *by_image]))
+            self._collect(by_name, complete=len(containers) >= len(service.slots))
             if finished.status is None or len(failures) == _MOST_FAILURES:
                 break
-        # A container that is late may yet come, and a Swarm service goes on replacing its own.
-        more_may_come = bool(failures) or self._short
-        for claim in claims:
-            made = lab.collect(claim, settle=not more_may_come)
-            more_may_come |= claim.kind == "service" and bool(made)
+        self._collect(by_image, complete=not self._more_may_come)
         if failures:
             raise failures[0]
 
-    def _rows(self, service: Service, printed: list[str]) -> Iterator[Replica]:
-        containers = self._await_containers(service, printed)
-        self._short |= len(containers) < len(service.slots)
+    def _collect(self, claims: list[Claim], *, complete: bool) -> None:
+        # A container that is late may yet come, and a Swarm service goes on replacing its own.
+        for claim in claims:
+            made = self._lab.collect(claim, settle=complete)
+            complete &= not (claim.kind == "service" and made)
+        self._more_may_come |= not complete
+
+    def _rows(self, service: Service, containers: list[str]) -> Iterator[Replica]:
         for index, container_id in enumerate(containers):
             yield service.slot(index).filled(container_id, state="running")
+        if not containers and any(
+            found.id not in self._seen and found.runs(self._lab.image_id) for found in self._labelled()
+        ):
+            yield from service.unmade(state="untried", reason=_UNPROVEN)
+            return
         reason = (
-            f"the deploy command neither labelled nor printed a container for it in {self._file.wait:g} s"
+            f"no container with the label and {{name}}, or a printed ID, came within {self._file.wait:g} s"
         )
         yield from service.unmade(len(containers), state="not-running", reason=reason)
 
-    def _run(self, service: Service) -> tuple[Program, Finished, list[str]]:
-        """The list has the containers without our label whose IDs it printed."""
-        lab, file, values = self._lab, self._file, self._values(service)
-        variables = {f"AUDITOR_{name.upper()}": value for name, value in values.items()}
+    def _run(self, service: Service, name: str) -> tuple[Program, Finished, list[str]]:
+        """The list has the containers whose IDs it printed."""
+        lab, file, values = self._lab, self._file, self._values(service, name)
+        variables = {f"AUDITOR_{key.upper()}": value for key, value in values.items()}
         program = Program(
             lab, self._order, f"The deploy command of {file.name}", PROJECT_VARIABLES | variables
         )
@@ -111,16 +128,17 @@ class _Commands:
             Teardown(teardown, file.directory, program.environment, self._order.timeout)
         )
         finished = program.run(filled_in(file.deploy, values), file.directory)
-        return program, finished, self._watch(finished.stdout)
+        return program, finished, self._printed(finished.stdout)
 
-    def _values(self, service: Service) -> dict[str, str]:
-        lab, resources, name = self._lab, service.resources, self._lab.unique_name("command")
+    def _values(self, service: Service, name: str) -> dict[str, str]:
+        lab, resources = self._lab, service.resources
         subject = Subject(lab, name, service, self._settings.get(service.workload.name))
         manifest = MANIFESTS[self._file.manifest or service.workload.dialect](subject)
         return {
             "name": name,
             "label": f"{RUN_LABEL}={lab.session.run_id}",
             "image": lab.image_reference,
+            "script": SCRIPT,
             "manifest": str(
                 write_file(lab, f"{name}.yaml", msgspec.json.format(msgspec.json.encode(manifest)))
             ),
@@ -131,33 +149,47 @@ class _Commands:
             "pids": str(resources.pids or 0),
         }
 
-    def _watch(self, output: str) -> list[str]:
+    def _printed(self, output: str) -> list[str]:
+        """One that is not a labelled stand-in is only read, and must go with the teardown."""
         lab, printed = self._lab, []
+        stand_ins = {found.id: found for found in self._labelled() if found.runs(lab.image_id)}
         for text in dict.fromkeys(_ID_LINE.findall(output)):
             # It may be the ID of a network or a volume.
             with suppress(NotFoundError):
                 container = lab.engine.inspect(text)
-                if container.labels.get(RUN_LABEL) != lab.session.run_id:
+                if container.id in stand_ins:
+                    lab.adopt(stand_ins[container.id])
+                elif self._of_another_path(
+                    Found("container", container.id, container.name.lstrip("/"), container.labels)
+                ):
+                    continue
+                else:
                     lab.session.journal.note(Watched(lab.index, "container", container.id))
-                    printed.append(container.id)
+                printed.append(container.id)
         return printed
 
-    def _await_containers(self, service: Service, printed: list[str]) -> list[str]:
+    def _await_containers(self, service: Service, claims: list[Claim], printed: list[str]) -> list[str]:
         deadline = time.monotonic() + self._file.wait
         while True:
-            stamped = [found.id for found in sorted(self._labelled(), key=lambda found: found.name)]
-            new = [each for each in dict.fromkeys([*printed, *stamped]) if each not in self._seen]
+            new = [
+                each for each in dict.fromkeys([*self._claimed(claims), *printed]) if each not in self._seen
+            ]
             if time.monotonic() > deadline or (len(new) >= len(service.slots) and self._all_started(new)):
                 self._seen.update(new)
                 return new
             time.sleep(_PAUSE)
 
+    def _claimed(self, claims: list[Claim]) -> list[str]:
+        return [found.id for found in self._labelled() if any(is_claimed(claim, found) for claim in claims)]
+
     def _labelled(self) -> list[Found]:
-        """The other paths' containers have the same label. Each is claimed by name before it is made."""
-        lab = self._lab
-        listed = labelled(lab.engine, "container", f"{RUN_LABEL}={lab.session.run_id}")
-        named = [claim for claim in lab.session.journal.entries(Claim) if claim.name != "*"]
-        return [found for found in listed if not any(is_claimed(claim, found) for claim in named)]
+        listed = labelled(self._lab.engine, "container", f"{RUN_LABEL}={self._lab.session.run_id}")
+        return sorted(filterfalse(self._of_another_path, listed), key=lambda found: found.name)
+
+    def _of_another_path(self, found: Found) -> bool:
+        """Those have the same label. Each is claimed by name before it is made."""
+        claims = self._lab.session.journal.entries(Claim)
+        return any(claim.name != "*" and is_claimed(claim, found) for claim in claims)
 
     def _all_started(self, container_ids: list[str]) -> bool:
         try:

@@ -16,7 +16,17 @@ from auditor.sources.files import read_files
 from auditor.sources.problems import closest
 
 # Each is `{name}` in an argument, and AUDITOR_NAME in the environment.
-PLACEHOLDERS = ("name", "label", "image", "manifest", "replicas", "nano_cpus", "memory_bytes", "pids")
+PLACEHOLDERS = (
+    "name",
+    "label",
+    "image",
+    "script",
+    "manifest",
+    "replicas",
+    "nano_cpus",
+    "memory_bytes",
+    "pids",
+)
 # A shell's `${name}` and a Go template's `{{name}}` are not ours.
 _PLACEHOLDER = re.compile(r"(?<![${])\{(\w+)\}")
 

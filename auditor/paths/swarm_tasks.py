@@ -94,7 +94,9 @@ class Decisions:
         if task.status.state == "running":
             return "running", None
         if "executable file not found" in task.status.err:
-            return "untried", "the stand-in image cannot run `sleep`, so name a busybox with --image"
+            return "untried", "the stand-in image cannot run `sleep` in `sh`, so name a busybox with --image"
+        if task.status.state in ("complete", "shutdown") or "non-zero exit" in task.status.err:
+            return "untried", f"its stand-in started, and then ended: {task.reason}"
         if task.node_id and not here and "No such image" in task.status.err:
             return "untried", "the node that Swarm chose does not have the stand-in image"
         if (here or self._host.swarm_nodes == 1) and beyond_host(spec.resources, self._host):

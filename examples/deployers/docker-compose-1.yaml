@@ -1,4 +1,5 @@
-# Compose 1.29, as Debian and Ubuntu package it. The manifest has the run's label, so nothing need be printed.
+# Compose 1.29, as Debian and Ubuntu package it. The manifest has the run's label, and the project has
+# the deployment's name, so nothing need be printed.
 name: docker-compose 1.29
 manifest: compose
 deploy: [/usr/bin/docker-compose, --project-name, "{name}", --file, "{manifest}", up, --detach]

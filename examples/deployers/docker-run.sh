@@ -8,7 +8,7 @@ up)
     for number in $(seq "$AUDITOR_REPLICAS"); do
         docker run --detach --name "$AUDITOR_NAME-$number" --label "$AUDITOR_LABEL" --network none \
             --cpus "$cpus" --memory "$AUDITOR_MEMORY_BYTES" --pids-limit "$AUDITOR_PIDS" \
-            "$AUDITOR_IMAGE" sleep 3600
+            "$AUDITOR_IMAGE" sh -c "$AUDITOR_SCRIPT"
     done
     ;;
 down)
