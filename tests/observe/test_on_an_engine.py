@@ -162,7 +162,7 @@ def test_probes_hold_where_there_are_limits_and_get_past_where_there_are_none(en
     assert [probe.reason.startswith("skipped") for probe in listed.values()] == [True] * 3
     assert lab.engine.api.get(f"/containers/{foreign}/json", dict)["ExecIDs"] is None
     left = lab.engine.execute(watched[2].container_id, ["ps", "-o", "comm"]).output.split()
-    assert left[1:] == ["sleep", "ps"]
+    assert left[1:] == ["sh", "ps"]
 
 
 def test_a_memory_probe_is_skipped_where_the_host_lacks_the_headroom(lab, monkeypatch):
