@@ -13,12 +13,14 @@ import time
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from auditor.model.record import FORMAT
 from harness.guest.image import build_base, build_disk
 from harness.guest.machine import Guest, booted
 from harness.tools import ROOT, TOOLS, apt_install, install_clients
 
 _PROGRAMS = {"qemu-system-x86_64": "qemu-system-x86", "debootstrap": "debootstrap", "mke2fs": "e2fsprogs"}
 _RUN = "run compose.yaml --path envelope --path direct --prove --timeout 180 --format json"
+_SCAN = "scan --timeout 180 --format json"
 _RESOURCES = ("cpu", "memory", "pids")
 
 _SWAP = "dd if=/dev/zero of=/swap bs=1M count=256; chmod 600 /swap; mkswap /swap; swapon /swap"
@@ -46,6 +48,27 @@ for action in daemon-reload "restart docker"; do
 done
 """
 
+_PODMAN_WITHOUT_SESSION = """
+cd /home/lab
+setsid -f setpriv --reuid lab --regid lab --init-groups env HOME=/home/lab USER=lab \
+  podman system service --time=0 unix:///home/lab/podman.sock >/dev/null 2>&1
+until [ -S podman.sock ]; do sleep 1; done
+"""
+_SLICES = """
+mkdir -p /tmp/image/bin; cp /usr/bin/busybox /tmp/image/bin
+for applet in $(busybox --list); do [ $applet = busybox ] || ln -s busybox /tmp/image/bin/$applet; done
+tar -C /tmp/image -c . | docker import - busybox
+up() { name=$1; shift; docker run -d --network none --name $name "$@" busybox sleep 3000; }
+up healthy -m 64m --cpus 0.5 --pids-limit 20
+up throttled -m 256m --cgroup-parent high.slice
+up swapless -m 64m --memory-swap 256m --cgroup-parent swapless.slice
+up moved -m 32m
+systemctl set-property --runtime high.slice MemoryHigh=16M
+systemctl set-property --runtime swapless.slice MemorySwapMax=0
+docker inspect -f '{{.State.Pid}}' moved >/sys/fs/cgroup/init.scope/cgroup.procs
+"""
+_UNDER_SLICES = ("throttled memory different", "swapless swap different", "moved memory missing")
+
 
 class Variant(NamedTuple):
     """A host. Those with the same boot options share one boot, so each set-up builds on the last."""
@@ -59,17 +82,26 @@ class Variant(NamedTuple):
     # What this host cannot enforce, and the hop at which `direct` loses it.
     loses: tuple[tuple[str, str], ...] = ()
     warns: tuple[str, ...] = ()
-    has_default_pids_limit: bool = False
+    # For a scan of what `set_up` started: `workload resource verdict` for each limit that is not enforced.
+    scan_finds: tuple[str, ...] | None = None
 
 
 VARIANTS = (
     Variant("v2-systemd"),
     Variant("v2-remote", socket=None),
+    Variant("v2-scan", _SLICES, scan_finds=_UNDER_SLICES),
+    Variant("v2-scan-agent", socket=None, scan_finds=_UNDER_SLICES),
     Variant(
         "v2-podman",
-        "systemctl start podman.socket",
+        "docker rm -f $(docker ps -aq); systemctl start podman.socket",
         socket="/run/podman/podman.sock",
-        has_default_pids_limit=True,
+    ),
+    Variant(
+        "v2-rootless-podman-no-session",
+        _PODMAN_WITHOUT_SESSION,
+        user="lab",
+        socket="/home/lab/podman.sock",
+        loses=tuple((resource, "kernel") for resource in _RESOURCES),
     ),
     Variant("v2-rootless", _ROOTLESS.format(options=""), user="lab", socket="/run/user/1000/docker.sock"),
     Variant(
@@ -104,8 +136,7 @@ def _faults(variant: Variant, record: dict[str, Any], diagnosis: dict[str, Any])
     lost = dict(variant.loses)
     expected: dict[tuple[str, str], tuple[str, str | None, str]] = {}
     for resource in _RESOURCES:
-        replaced = resource == "pids" and variant.has_default_pids_limit
-        expected["envelope", resource] = ("different" if replaced else "missing", "envelope", "exceeded")
+        expected["envelope", resource] = ("missing", "envelope", "exceeded")
         hop = lost.get(resource)
         expected["direct", resource] = ("missing", hop, "exceeded") if hop else ("enforced", None, "held")
     found = {
@@ -139,12 +170,22 @@ def _faults(variant: Variant, record: dict[str, Any], diagnosis: dict[str, Any])
 def _try_host(guest: Guest, variant: Variant) -> bool:
     started = time.monotonic()
     guest.run(variant.set_up)
-    diagnosis = _auditor(guest, variant, "doctor --format json")
-    record = _auditor(guest, variant, _RUN if variant.socket else f"{_RUN} --shared-host")
-    faults = _faults(variant, json.loads(record), json.loads(diagnosis))
+    if variant.scan_finds is None:
+        diagnosis = _auditor(guest, variant, "doctor --format json")
+        record = _auditor(guest, variant, _RUN if variant.socket else f"{_RUN} --shared-host")
+        faults = _faults(variant, json.loads(record), json.loads(diagnosis))
+    else:
+        record = _auditor(guest, variant, _SCAN if variant.socket else f"{_SCAN} --agent")
+        found = {
+            f"{replica['workload']} {check['resource']} {check['verdict']}"
+            for replica in json.loads(record)["replicas"]
+            for check in replica["checks"]
+            if check["verdict"] not in ("enforced", "unlimited")
+        }
+        faults = sorted(found.symmetric_difference(variant.scan_finds))
     folder = ROOT / "evidence" / ("runs" if faults else "reference")
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"format-1-{variant.name}.json"
+    path = folder / f"format-{FORMAT}-{variant.name}.json"
     path.write_text(record)
     outcome = "WRONG" if faults else "right"
     print(

@@ -1,7 +1,9 @@
 """A disposable Podman service, with its own namespaces, storage and cgroup."""
 
+import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,3 +93,37 @@ def disposable_podman(*, busybox: bool = True) -> Iterator[DisposableEngine]:
             session.close(finished=True)
     if left:
         raise RuntimeError(f"A test Podman left something behind: {left}")
+
+
+@contextmanager
+def rootless_podman() -> Iterator[str]:
+    """The address of a service that runs as `nobody`, with no systemd session. It is for questions only."""
+    with tempfile.TemporaryDirectory(prefix="auditor-harness-") as folder:
+        shutil.chown(folder, "nobody")
+        Path(folder, "containers.conf").write_text(_CONFIGURATION)
+        socket = Path(folder, "podman.sock")
+        # Its own PID namespace also ends the pause process that it leaves.
+        fenced = [
+            "unshare",
+            "--net",
+            "--pid",
+            "--kill-child",
+            "--mount-proc",
+            "runuser",
+            "-u",
+            "nobody",
+            "--",
+        ]
+        settings = [f"{name}={folder}" for name in ("HOME", "XDG_RUNTIME_DIR", "TMPDIR")]
+        podman = ["podman", "--storage-driver=vfs", "system", "service", "--time=60", f"unix://{socket}"]
+        with subprocess.Popen(
+            [*fenced, "env", *settings, f"CONTAINERS_CONF={folder}/containers.conf", *podman],
+            cwd=folder,
+            env={"PATH": search_path()},
+        ) as service:
+            try:
+                while not socket.exists() and service.poll() is None:
+                    time.sleep(0.02)
+                yield f"unix://{socket}"
+            finally:
+                service.kill()

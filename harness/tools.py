@@ -28,6 +28,7 @@ _TESTS = {
     "pgrep": "procps",
     "chromium": "chromium",
     "podman": "podman",
+    "runsc": "runsc",
     "/usr/bin/docker-compose": "docker-compose",
     "openssl": "openssl",
 }

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from msgspec import field
+from msgspec import Struct, field
 
 from auditor.engine.api import Api
 from auditor.engine.errors import EngineError, RefusedError
@@ -38,6 +38,11 @@ class _Swarm(Reply, frozen=True):
     nodes: int = 0
 
 
+class _Runtime(Struct, frozen=True, rename="camel"):
+    path: str = ""
+    runtime_type: str = ""
+
+
 class Info(Reply, frozen=True):
     id: str = field(default="", name="ID")
     name: str = ""
@@ -52,8 +57,11 @@ class Info(Reply, frozen=True):
     cgroup_version: str = ""
     cgroup_driver: str = ""
     security_options: list[str] | None = None
+    # Podman 4 says it only here.
+    rootless: bool = False
     warnings: list[str] | None = None
     swarm: _Swarm | None = None
+    runtimes: dict[str, _Runtime] | None = None
     memory_limit: bool = True
     swap_limit: bool = True
     pids_limit: bool = True
@@ -88,6 +96,13 @@ def host_of(endpoint: Endpoint, version: Version, info: Info, data_root_mark: st
     # Podman makes up a new ID on every call.
     marks = (info.name, info.docker_root_dir, data_root_mark or ("" if podman else info.id))
     swarm = info.swarm or _Swarm()
+    rootless = info.rootless or "name=rootless" in (info.security_options or ())
+    # Rootless, only systemd on cgroup v2 can make a cgroup. Docker then says `none`; Podman does not.
+    powerless = rootless and (info.cgroup_driver != "systemd" or info.cgroup_version == "1")
+    programs = {
+        name: (each.path or each.runtime_type).rpartition("/")[2]
+        for name, each in (info.runtimes or {}).items()
+    }
     return Host(
         endpoint=endpoint,
         identity=hashlib.sha256("\0".join(marks).encode()).hexdigest()[:32],
@@ -101,8 +116,9 @@ def host_of(endpoint: Endpoint, version: Version, info: Info, data_root_mark: st
         cpus=info.cpus,
         memory_bytes=info.mem_total,
         cgroup_version=int(info.cgroup_version) if info.cgroup_version.isdecimal() else None,
-        cgroup_driver=info.cgroup_driver,
-        rootless="name=rootless" in (info.security_options or ()),
+        cgroup_driver="none" if powerless else info.cgroup_driver,
+        rootless=rootless,
+        runtimes={name: program for name, program in programs.items() if program not in name},
         cannot_limit=tuple(resource for resource, flag in _ABILITIES.items() if not getattr(info, flag)),
         warnings=tuple(without_credentials(warning) for warning in info.warnings or ()),
         swarm_node_id=swarm.node_id or None,

@@ -33,7 +33,7 @@ class ResourceFields(Reply, frozen=True):
     oom_kill_disable: bool | None = None
 
     def as_given(self) -> HostConfig:
-        return dict(zip(self.__struct_encode_fields__, structs.astuple(self), strict=True))
+        return dict(zip(ResourceFields.__struct_encode_fields__, structs.astuple(self), strict=False))
 
     def resources(self) -> Resources:
         quota, period = _positive(self.cpu_quota), _positive(self.cpu_period)
@@ -48,6 +48,12 @@ class ResourceFields(Reply, frozen=True):
             cpu_quota=quota,
             cpu_period=period,
         )
+
+
+class _HostConfig(ResourceFields, frozen=True):
+    runtime: str | None = None
+    privileged: bool = False
+    security_opt: list[str] | None = None
 
 
 def _positive(value: int | None) -> int | None:
@@ -83,13 +89,16 @@ class _NetworkSettings(Reply, frozen=True):
 class Mount(Reply, frozen=True):
     type: str = ""
     name: str = ""
+    source: str = ""
+    writable: bool = field(default=False, name="RW")
 
 
 class Inspection(Reply, frozen=True):
     id: str
     name: str
     state: ContainerState
-    host_config: ResourceFields
+    host_config: _HostConfig
+    mounts: list[Mount] | None = None
     config: _Config = _Config()
     network_settings: _NetworkSettings | None = None
 

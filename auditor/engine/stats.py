@@ -16,6 +16,7 @@ class _Hierarchy(Struct, frozen=True):
 
 class _Limited(Struct, frozen=True):
     limit: int | None = None
+    current: int = 0
     stats: _Hierarchy | None = None
 
 
@@ -34,7 +35,7 @@ class Stats(Struct, frozen=True):
     pids_stats: _Limited = _Limited()
     cpu_stats: _Cpu = _Cpu()
 
-    def reading(self, *, has_cgroup_parent: bool) -> StatsReading | None:
+    def reading(self, *, counts_pids: bool) -> StatsReading | None:
         if self.read.startswith(_NEVER):
             return None
         return StatsReading(
@@ -43,7 +44,7 @@ class Stats(Struct, frozen=True):
             pids_limit=number(str(self.pids_stats.limit)) or None,
             periods=self.cpu_stats.throttling_data.periods,
             throttled_periods=self.cpu_stats.throttling_data.throttled_periods,
-            has_cgroup_parent=has_cgroup_parent,
+            processes=self.pids_stats.current if counts_pids else None,
         )
 
 

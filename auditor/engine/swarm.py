@@ -8,6 +8,7 @@ from msgspec import field, structs
 from auditor.engine.api import Query
 from auditor.engine.client import Engine
 from auditor.engine.identity import describe
+from auditor.engine.reasons import harmless
 from auditor.engine.replies import Reply
 from auditor.model.resources import Requests, Resources
 
@@ -66,13 +67,20 @@ class ServiceSpec(Reply, frozen=True):
     mode: _Mode = _Mode()
 
 
+class _Update(Reply, frozen=True):
+    state: str = ""
+    message: str = ""
+
+
 class Service(Reply, frozen=True):
     id: str = field(name="ID")
     spec: ServiceSpec = ServiceSpec()
+    update_status: _Update | None = None
 
 
 class _ContainerStatus(Reply, frozen=True):
     container_id: str = field(default="", name="ContainerID")
+    pid: int = field(default=0, name="PID")
 
 
 class TaskStatus(Reply, frozen=True):
@@ -104,7 +112,11 @@ class Task(Reply, frozen=True):
     @property
     def reason(self) -> str:
         """Its state, and why, in Swarm's words."""
-        return f"its task is {self.status.state}: {self.status.err or self.status.message}"
+        return f"its task is {self.status.state}: {harmless(self.status.err) or self.status.message}"
+
+    @property
+    def pid(self) -> int | None:
+        return (self.status.container_status or _ContainerStatus()).pid or None
 
 
 class _Description(Reply, frozen=True):

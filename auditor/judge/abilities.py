@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.judge.host_fixes import CONTROLLERS, cannot_enforce, host_fix
+from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.wording import NAMES
+from auditor.model.cgroup import CONTROLLERS
 from auditor.model.diagnosis import Ability, Machine
 from auditor.model.host import Host
 from auditor.model.naming import host_name, listed
@@ -20,7 +21,7 @@ def abilities_of(host: Host, machine: Machine | None) -> tuple[Ability, ...]:
 def _obstacle(host: Host, machine: Machine | None, resource: Resource) -> str | None:
     controller = CONTROLLERS[resource]
     if host.cgroup_driver == "none":
-        return "its cgroup driver is none, so the engine shows limits and applies none"
+        return "its cgroup driver is none, so the engine applies no limit, whatever it shows"
     if machine and controller not in machine.controllers:
         disabled = [option for option in machine.boot_options if option.startswith("cgroup_disable=")]
         cause = next((f" ({option})" for option in disabled if controller in option), "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from auditor.judge.checks import arrived
+from auditor.judge.checks import arrived, caps_nothing, own_cpuset_size
 from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.losses import hop_fix
 from auditor.judge.rounding import to_whole_microseconds
@@ -13,7 +13,7 @@ from auditor.model.naming import host_name
 from auditor.model.observation import Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding
-from auditor.units.display import NANO, amount_text, rough_bytes_text
+from auditor.units.display import amount_text, rough_amount_text, rough_bytes_text
 
 # A larger amount and a smaller one that stand in this ratio, and the mistake that gives it.
 _SLIPS = (
@@ -34,7 +34,7 @@ _UNIT_FIX = (
 def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     last_hop = replica.observation.last_hop
     if check.verdict in ("enforced", "configured"):
-        yield from _above_host(check, host)
+        yield from _cpuset_ceiling(replica, check)
         if not arrived(check.resource, check.values["declared"], check.values[last_hop], host):
             yield Finding(
                 "engine-disagrees",
@@ -45,6 +45,9 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
             )
         if check.resource == "memory":
             yield from _open_swap(replica, check, host)
+            yield from _swap_capped_above(replica, check)
+    elif check.verdict == "unlimited":
+        yield from _above_host(replica, check, host)
     elif check.verdict in ("missing", "different"):
         yield from _unit_slip(check, last_hop)
     elif check.verdict == "undeclared":
@@ -79,16 +82,57 @@ def _soft_fix(check: Check, host: Host) -> str:
     )
 
 
-def _above_host(check: Check, host: Host) -> Iterator[Finding]:
-    size = {"cpu": host.cpus * NANO, "memory": host.memory_bytes}.get(check.resource)
-    declared = check.values["declared"]
-    if size and isinstance(declared, int) and declared > size:
-        has = amount_text("cpu", size) if check.resource == "cpu" else rough_bytes_text(size)
+def _above_host(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
+    seen, amount = replica.observation, next(reversed(check.values.values()))
+    if seen.host_size and caps_nothing(seen, check.resource, amount):
+        has = rough_amount_text(check.resource, seen.host_size.amount(check.resource) or 0)
         yield Finding(
             "limit-above-host",
             "warning",
-            f"{limits_text([check])} caps nothing, since {host_name(host)} has only {has}.",
+            f"the {NAMES[check.resource]} limit ({amount_text(check.resource, amount)}) caps nothing, since"
+            f" {host_name(host)} has only {has}{' process IDs' if check.resource == 'pids' else ''}.",
             "Check the unit, and declare less than the host has.",
+        )
+
+
+def _cpuset_ceiling(replica: Replica, check: Check) -> Iterator[Finding]:
+    declared = check.values["declared"]
+    if check.resource != "cpu" or not isinstance(declared, int):
+        return
+    if (cpus := own_cpuset_size(replica.observation)) and cpus < declared:
+        yield Finding(
+            "cpuset-tighter",
+            "warning",
+            f"{limits_text([check])} cannot be reached, since its cpuset makes the real ceiling"
+            f" {amount_text('cpu', cpus)}.",
+            f"Widen {setting('cpuset', replica.dialect)}, or lower the CPU limit to match.",
+        )
+
+
+def _swap_capped_above(replica: Replica, check: Check) -> Iterator[Finding]:
+    """Nobody asked for the engine's default allowance of swap, so to have less of it is no loss."""
+    reading = replica.observation.kernel
+    if reading is None or any(other.resource == "swap" for other in replica.checks):
+        return
+    own, shared = cgroup.cap(reading.files, "swap"), cgroup.other_cap(reading, "swap", None)
+    if own and shared and shared.amount < own:
+        yield Finding(
+            "parent-cgroup-tighter",
+            "info",
+            f"{shared.set_by} caps memory plus swap at {amount_text('swap', shared.amount)}, below the"
+            f" engine's default of {amount_text('swap', own)}.",
+            "Nothing needs to change, unless the container is meant to swap.",
+        )
+
+
+def self_changeable(replica: Replica) -> Iterator[Finding]:
+    held = any(check.verdict in ("enforced", "configured", "undeclared") for check in replica.checks)
+    if held and replica.observation.writable_by:
+        yield Finding(
+            "limit-changeable",
+            "warning",
+            f"it can change its own limits, since {replica.observation.writable_by}.",
+            "Run it without `--privileged`, and without a writable mount of the cgroup files.",
         )
 
 

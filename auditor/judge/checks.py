@@ -1,8 +1,11 @@
 """One verdict for each resource of one container."""
 
+from msgspec.structs import replace
+
 from auditor.judge import rounding
 from auditor.judge.host_fixes import cannot_enforce
 from auditor.judge.kernel import Held, held_by_kernel
+from auditor.model import cgroup
 from auditor.model.host import Host
 from auditor.model.observation import Check, Observation, Verdict
 from auditor.model.resources import CORE_RESOURCES, RESOURCES, Amount, Resource, Resources
@@ -12,9 +15,8 @@ _OPEN_SWAP = -1
 
 
 def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
-    declared = observation.declared
-    if declared is None:
-        declared = observation.hops.get(observation.last_hop, Resources())
+    observation = _without_default(observation)
+    declared = observation.declared or next(iter(observation.hops.values()), Resources())
     checks = {
         resource: _check(observation, host, resource, declared)
         for resource in RESOURCES
@@ -25,12 +27,35 @@ def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
         _OPEN_SWAP,
     ):
         # The engine filled this in by itself, so it is worth a check only where it alone has drifted.
-        drifted = (
-            checks["swap"].verdict in ("missing", "different") and checks["memory"].verdict == "enforced"
-        )
-        if not drifted:
+        swap = checks["swap"]
+        drifted = swap.verdict in ("missing", "different") and checks["memory"].verdict == "enforced"
+        if not drifted or (swap.shared_cap and observation.host_size):
             del checks["swap"]
     return tuple(checks.values())
+
+
+def _without_default(observation: Observation) -> Observation:
+    """A runtime's default is no limit of the container's own, unless that very amount was declared."""
+    default, last = observation.default_pids, observation.last_hop
+    if default is None or (observation.declared and observation.declared.pids == default.amount):
+        return observation
+    return replace(observation, hops=observation.hops | {last: observation.hops[last].without(("pids",))})
+
+
+def caps_nothing(observation: Observation, resource: Resource, amount: Amount) -> bool:
+    """Whether a limit is all that its host has, or more."""
+    size = observation.host_size and observation.host_size.amount(resource)
+    if not size or not isinstance(amount, int) or amount < size:
+        return False
+    return resource != "cpu" or own_cpuset_size(observation) in (None, size)
+
+
+def own_cpuset_size(observation: Observation) -> int | None:
+    reading = observation.kernel
+    if reading is None:
+        return cgroup.cpuset_size(observation.hops[observation.last_hop].cpuset or "")
+    own, above = cgroup.usable_cpus(reading.files), map(cgroup.usable_cpus, reading.ancestors.values())
+    return own if own and all(own < each for each in above if each) else None
 
 
 def arrived(resource: Resource, declared: Amount, seen: Amount, host: Host) -> bool:
@@ -38,8 +63,8 @@ def arrived(resource: Resource, declared: Amount, seen: Amount, host: Host) -> b
     if seen == declared:
         return True
     if isinstance(declared, str) and isinstance(seen, str):
-        ranges = rounding.cpu_ranges(declared)
-        return ranges is not None and ranges == rounding.cpu_ranges(seen)
+        ranges = cgroup.cpu_ranges(declared)
+        return ranges is not None and ranges == cgroup.cpu_ranges(seen)
     if resource != "cpu" or not isinstance(declared, int) or not isinstance(seen, int):
         return False
     spellings = rounding.through_floats(declared) | {declared}
@@ -85,6 +110,8 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
             values["kernel"] = held.shared_cap.amount
 
     verdict = _verdict(resource, declared, in_effect, holds, held)
+    if verdict in ("enforced", "configured", "undeclared") and caps_nothing(observation, resource, in_effect):
+        verdict = "unlimited"
     probe = observation.probes.get(resource)
     if verdict in ("enforced", "configured") and probe and probe.result == "exceeded":
         verdict, lost_at = "different", "load"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from auditor.judge.cautions import cautions
+from auditor.judge.cautions import cautions, self_changeable
 from auditor.judge.checks import SOFT_RESOURCES
 from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.losses import Loss, loss_findings, loss_of
@@ -47,9 +47,8 @@ def findings_of(record: Record) -> tuple[Finding, ...]:
 
 def _limits(replica: Replica) -> list[Check]:
     """The checks of declared limits."""
-    return [
-        c for c in replica.checks if c.values["declared"] is not None and c.resource not in SOFT_RESOURCES
-    ]
+    declared = (check for check in replica.checks if check.values["declared"] is not None)
+    return [c for c in declared if c.resource not in SOFT_RESOURCES and c.verdict != "unlimited"]
 
 
 def _lost(replica: Replica) -> list[Check]:
@@ -81,6 +80,8 @@ def _remarks(record: Record) -> Iterator[tuple[Replica, _Remark]]:
         for check in replica.checks:
             for finding in cautions(replica, check, host):
                 yield replica, (finding, (check,))
+        for finding in self_changeable(replica):
+            yield replica, (finding, ())
         if record.policy.require:
             for remark in _required(replica, record.policy):
                 yield replica, remark
@@ -181,7 +182,9 @@ def _nothing_checked(record: Record) -> Iterator[Finding]:
     elif not checked_paths:
         dialect = asked[0].dialect
         fix = f"Set a limit, with {setting('cpu', dialect)} or {setting('memory', dialect)}."
-        yield Finding("nothing-checked", "unchecked", f"{nothing} was checked: no limit is declared.", fix)
+        useless = any(check.values["declared"] and check.verdict == "unlimited" for check in asked[0].checks)
+        why = "no limit that caps anything is declared" if useless else "no limit is declared"
+        yield Finding("nothing-checked", "unchecked", f"{nothing} was checked: {why}.", fix)
     else:
         for path in sorted(record.policy.expect.keys() - checked_paths):
             message = f"--expect names {path}, but no limit was checked on that path."
@@ -195,7 +198,8 @@ def _unread(record: Record) -> Iterator[Finding]:
         for check in replica.checks:
             relied_on = check.verdict == "undeclared" and check.resource in record.policy.require
             if check.verdict == "configured" or (relied_on and "kernel" not in check.values):
-                reason = replica.observation.kernel_unread or "it was not read"
+                seen = replica.observation
+                reason = seen.unverifiable.get(check.resource) or seen.kernel_unread or "it was not read"
                 groups.setdefault((replica.engine, reason), []).append((replica, check))
     elsewhere = (
         "scan on that host itself or with --agent" if record.kind == "scan" else "run on that host itself"
@@ -209,7 +213,9 @@ def _unread(record: Record) -> Iterator[Finding]:
             f" {host_name(record.engines[engine])} has the"
             f" {listed(NAMES[check.resource] for _, check in unread)} limit, but the kernel's value is"
             f" unknown: {_clause(reason)}.",
-            f"To read the kernel, {elsewhere}.{allow}",
+            f"To read the kernel, {elsewhere}.{allow}"
+            if unread[0][1].resource not in unread[0][0].observation.unverifiable
+            else f"Check that limit from inside the container.{allow}",
         )
 
 

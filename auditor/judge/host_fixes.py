@@ -2,18 +2,10 @@
 
 import re
 
+from auditor.model.cgroup import CONTROLLERS
 from auditor.model.host import Host
 from auditor.model.resources import Resource
 
-CONTROLLERS: dict[Resource, str] = {
-    "cpu": "cpu",
-    "memory": "memory",
-    "pids": "pids",
-    "swap": "memory",
-    "cpuset": "cpuset",
-    "cpu_shares": "cpu",
-    "memory_reservation": "memory",
-}
 _KERNEL_OPTIONS: dict[Resource, str] = {
     "cpu": "CONFIG_CFS_BANDWIDTH",
     "pids": "CONFIG_CGROUP_PIDS",
@@ -26,6 +18,8 @@ _RASPBERRY_PI = re.compile(r"rpi|raspi|-v[78]l?(-16k)?\+")
 
 def cannot_enforce(host: Host, resource: Resource) -> bool:
     """Whether the engine says so, and can be believed."""
+    if host.cgroup_driver == "none":
+        return True
     if host.product == "podman" and host.cgroup_version == 2:
         # It looks for cgroup v1's files, so it denies CPU, cpuset and swap limits that it does enforce.
         controller = CONTROLLERS[resource]
@@ -47,6 +41,12 @@ def host_fix(host: Host, resource: Resource) -> str:
         return (
             "A rootless engine needs cgroup v2 to set limits: "
             f"{_boot_with(host, 'systemd.unified_cgroup_hierarchy=1')}."
+        )
+    if host.cgroup_driver == "none" and host.product == "podman":
+        return (
+            "Give its user a systemd session, which cron and CI jobs lack: run `loginctl enable-linger USER`"
+            " as root (with dbus-user-session installed), set XDG_RUNTIME_DIR=/run/user/UID, and remove any"
+            " `cgroup_manager` from containers.conf. Then restart Podman, and create the containers again."
         )
     if host.cgroup_driver == "none":
         return (

@@ -22,30 +22,37 @@ class Held(NamedTuple):
 
 def held_by_kernel(observation: Observation, host: Host, resource: Resource, asked: Resources) -> Held | None:
     """`None` where the kernel's value is not known."""
-    if reading := observation.kernel:
-        if resource == "cpuset" and observation.hops[observation.last_hop].cpuset is None:
-            # cgroup v1 gives every cgroup a copy of its parent's set, which is no limit of its own.
-            return Held(None, False)
-        if resource in ("cpuset", "cpu_shares", "memory_reservation"):
-            return _setting(reading, resource, asked)
-        own, shared = cgroup.cap(reading.files, resource), cgroup.ancestors_cap(reading, resource)
-        held = Held(own, _is_cap_asked_for(reading, host, resource, asked), shared)
-    elif observation.stats and (told := _told_by_stats(observation.stats, host, resource, asked)):
-        held = told
-    else:
+    reading, size = observation.kernel, observation.host_size
+    sent = observation.hops[observation.last_hop]
+    if resource in observation.unverifiable:
         return None
-    own_cap, shared = held.own, held.shared_cap
-    if not isinstance(own_cap, int):
+    if reading is None:
+        held = _told_by_stats(observation, host, resource, asked)
+    elif resource in ("cpuset", "cpu_shares", "memory_reservation"):
+        # cgroup v1 gives every cgroup a copy of its parent's set, which is no limit of its own.
+        if cgroup.strays_from(reading, resource) or (resource == "cpuset" and sent.cpuset is None):
+            return Held(None, False)
+        return _setting(reading, resource, asked)
+    else:
+        shared = (
+            cgroup.other_cap(reading, resource, size.nano_cpus)
+            if size
+            else cgroup.ancestors_cap(reading, resource)
+        )
+        if cgroup.strays_from(reading, resource):
+            return Held(None, False, shared)
+        held = Held(
+            cgroup.cap(reading.files, resource), _is_cap_asked_for(reading, host, resource, asked), shared
+        )
+    if held is None or not isinstance(own_cap := held.own, int):
         return held
-    if shared and shared.amount >= own_cap:
-        shared = None
-    # systemd writes its default into the container's own file whenever the engine names no cap.
-    if (
-        resource == "pids"
-        and host.cgroup_driver == "systemd"
-        and observation.hops[observation.last_hop].pids is None
-    ):
-        return Held(None, False, shared or SharedCap(own_cap, SYSTEMD_DEFAULT))
+    shared = held.shared_cap if held.shared_cap and held.shared_cap.amount < own_cap else None
+    if resource == "pids" and sent.pids is None:
+        # systemd writes its default into the container's own file whenever the engine names no cap.
+        by_systemd = SharedCap(own_cap, SYSTEMD_DEFAULT) if host.cgroup_driver == "systemd" else None
+        default = observation.default_pids or by_systemd
+        if default and default.amount == own_cap:
+            return Held(None, False, shared or default)
     return Held(own_cap, held.as_asked, shared)
 
 
@@ -73,7 +80,7 @@ def _setting(reading: KernelReading, resource: Resource, asked: Resources) -> He
         # A parent's narrower set shows only in the effective one.
         cpus = (written and files.get("cpuset.cpus.effective", written).strip()) or None
         return Held(
-            cpus, bool(cpus) and rounding.cpu_ranges(cpus or "") == rounding.cpu_ranges(asked.cpuset or "")
+            cpus, bool(cpus) and cgroup.cpu_ranges(cpus or "") == cgroup.cpu_ranges(asked.cpuset or "")
         )
     if resource == "memory_reservation":
         reserved = cgroup.number(files.get("memory.low") or files.get("memory.soft_limit_in_bytes")) or None
@@ -85,22 +92,38 @@ def _setting(reading: KernelReading, resource: Resource, asked: Resources) -> He
     return Held(shares, shares == rounding.clamped_shares(asked.cpu_shares or 0))
 
 
-def _told_by_stats(stats: StatsReading, host: Host, resource: Resource, asked: Resources) -> Held | None:
+def _told_by_stats(observation: Observation, host: Host, resource: Resource, asked: Resources) -> Held | None:
+    """The stats can show a loss. They see neither processes nor parents, so they cannot show a pass."""
+    stats = observation.stats
+    if stats is None:
+        return None
+    if stats.processes == 0 and (resource == "pids" or host.cgroup_version == 2):
+        return Held(None, False)
     if resource == "pids":
         held = Held(stats.pids_limit, stats.pids_limit is not None and stats.pids_limit == asked.pids)
-        sees_parents = False
-    elif resource == "memory":
-        own, wanted, tightest = stats.memory_limit, asked.memory_bytes or 0, stats.hierarchical_memory_limit
-        if own is not None and own >= host.memory_bytes:
-            # No limit and a limit above the host's size look alike.
-            if wanted >= host.memory_bytes:
-                return None
-            own = None
-        page_sizes = _PAGE_SIZES[:1] if host.architecture in ("x86_64", "amd64") else _PAGE_SIZES
-        as_asked = any(own == rounding.to_whole_pages(wanted, size) for size in page_sizes)
-        capped = tightest is not None and tightest < host.memory_bytes
-        held = Held(own, as_asked, SharedCap(tightest, _UNNAMED_PARENT) if tightest and capped else None)
-        sees_parents = tightest is not None
-    else:
+    elif resource != "memory" or (told := _memory_by_stats(stats, host, asked.memory_bytes or 0)) is None:
         return None
-    return None if held.as_asked and stats.has_cgroup_parent and not sees_parents else held
+    else:
+        held = told
+    if observation.host_size is None:
+        # Format 1 believed them, but for a parent that the container had asked for.
+        sees_parents = resource == "memory" and stats.hierarchical_memory_limit is not None
+        return None if held.as_asked and stats.has_cgroup_parent and not sees_parents else held
+    if resource == "memory" and asked.memory_bytes is None:
+        # They are clamped to the size that the host had when the engine started, which looks like a limit.
+        return Held(None, False, held.shared_cap)
+    tighter = held.shared_cap and isinstance(held.own, int) and held.shared_cap.amount < held.own
+    return None if held.as_asked and not tighter else held
+
+
+def _memory_by_stats(stats: StatsReading, host: Host, wanted: int) -> Held | None:
+    own, tightest = stats.memory_limit, stats.hierarchical_memory_limit
+    if own is not None and own >= host.memory_bytes:
+        # No limit and a limit above the host's size look alike.
+        if wanted >= host.memory_bytes:
+            return None
+        own = None
+    page_sizes = _PAGE_SIZES[:1] if host.architecture in ("x86_64", "amd64") else _PAGE_SIZES
+    as_asked = any(own == rounding.to_whole_pages(wanted, size) for size in page_sizes)
+    capped = tightest is not None and tightest < host.memory_bytes
+    return Held(own, as_asked, SharedCap(tightest, _UNNAMED_PARENT) if tightest and capped else None)

@@ -6,6 +6,7 @@ from typing import Literal
 from auditor.judge.host_fixes import cannot_enforce, host_fix
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.wording import NAMES, limits_text, value_at
+from auditor.model import cgroup
 from auditor.model.host import Host
 from auditor.model.naming import host_name, listed
 from auditor.model.observation import Check
@@ -53,9 +54,14 @@ _PARENT_FIX = (
     "Raise that cgroup's cap (`systemctl set-property` for a slice), use another parent, or declare less."
 )
 
+_STRAY_FIX = (
+    "Restart the container, which puts its processes back, and find what moved them: a write to"
+    " `cgroup.procs`, cgrulesengd, or a systemd unit without `Delegate=yes`."
+)
+
 # A resource, its verdict and the hop that lost it.
 Loss = tuple[str, str, str | None]
-_Cause = Literal["hop", "parent", "host"]
+_Cause = Literal["hop", "parent", "host", "stray"]
 
 
 def hop_fix(hop: str | None) -> str:
@@ -68,25 +74,29 @@ def loss_findings(
     """One finding for each group of limits that were lost in the same way."""
     groups: dict[tuple[str, str | None, _Cause, str], list[Check]] = {}
     for check in lost:
-        groups.setdefault((check.verdict, check.lost_at, *_cause(check, host, lost_by_control)), []).append(
-            check
-        )
-    for (_, _, cause, fix), checks in groups.items():
-        if cause == "parent":
+        cause = _cause(replica, check, host, lost_by_control)
+        groups.setdefault((check.verdict, check.lost_at, *cause), []).append(check)
+    for (verdict, hop, kind, fix), checks in groups.items():
+        if kind == "parent":
             yield _capped_by_parent(checks, fix), checks
-        elif cause == "host":
+        elif kind == "host":
             yield _lost_by_host(replica, checks, host, fix), checks
-        elif checks[0].verdict == "missing":
-            yield Finding("limit-missing", "error", f"{_what_happened(checks)}.", fix), checks
+        elif kind == "stray":
+            yield _outside_cgroup(replica, checks, fix), checks
         else:
-            yield Finding("limit-different", "error", f"{_what_happened(checks)}.", fix), checks
+            known = next((each for each in replica.observation.causes if each.hop == hop), None)
+            message = f"{_what_happened(checks)}{f': {known.text}' if known else ''}."
+            if verdict == "missing":
+                yield Finding("limit-missing", "error", message, known.fix if known else fix), checks
+            else:
+                yield Finding("limit-different", "error", message, known.fix if known else fix), checks
 
 
 def loss_of(check: Check) -> Loss:
     return check.resource, check.verdict, check.lost_at
 
 
-def _cause(check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Cause, str]:
+def _cause(replica: Replica, check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Cause, str]:
     """Who is at fault, and the fix."""
     sent = check.values.get("engine", check.values.get("task"))
     if check.lost_at == "kernel":
@@ -100,6 +110,8 @@ def _cause(check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Cause
     if check.lost_at in ("engine", "kernel"):
         if cannot_enforce(host, check.resource):
             return "host", host_fix(host, check.resource)
+        if check.lost_at == "kernel" and _where_strays_are(replica, check):
+            return "stray", _STRAY_FIX
         if loss_of(check) in lost_by_control:
             return "host", _UNEXPLAINED_HOST_FIX
     return "hop", hop_fix(check.lost_at)
@@ -139,6 +151,27 @@ def _capped_by_parent(checks: Sequence[Check], fix: str) -> Finding:
         "error",
         f"{limits_text(checks)} cannot be reached, and so {'is' if len(checks) == 1 else 'are'} lost at"
         f" kernel: {caps}, shared with all that runs under it.",
+        fix,
+    )
+
+
+def _where_strays_are(replica: Replica, check: Check) -> str | None:
+    reading, stats = replica.observation.kernel, replica.observation.stats
+    if reading is None:
+        return "its cgroup is empty" if stats and stats.processes == 0 else None
+    return listed(
+        f"PID {stray.pid} is in {stray.cgroup}"
+        + (f" with {stray.count - 1:,} more" if stray.count > 1 else "")
+        for stray in cgroup.strays_from(reading, check.resource)
+    )
+
+
+def _outside_cgroup(replica: Replica, checks: Sequence[Check], fix: str) -> Finding:
+    return Finding(
+        "process-outside-cgroup",
+        "error",
+        f"{limits_text(checks)} {'was' if len(checks) == 1 else 'were'} lost at kernel, since the container"
+        f" runs outside its own cgroup: {_where_strays_are(replica, checks[0])}.",
         fix,
     )
 

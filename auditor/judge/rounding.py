@@ -60,18 +60,3 @@ def weights_for(shares: int) -> set[int]:
     power = math.log2(shares)
     on_curve = math.ceil(10 ** ((power * power + 125 * power) / 612 - 7 / 34))
     return {1 + (shares - 2) * 9999 // 262_142, min(on_curve, 10_000)}
-
-
-def cpu_ranges(cpuset: str) -> list[tuple[int, int]] | None:
-    """A cpuset in one form, so that `0,1,2` equals `0-2`. `None` if it is not one."""
-    try:
-        ends = [[int(end) for end in part.split("-", 1)] for part in cpuset.split(",")]
-    except ValueError:
-        return None
-    ranges: list[tuple[int, int]] = []
-    for first, last in sorted((part[0], part[-1]) for part in ends):
-        if ranges and first <= ranges[-1][1] + 1:
-            ranges[-1] = (ranges[-1][0], max(last, ranges[-1][1]))
-        else:
-            ranges.append((first, last))
-    return ranges

@@ -1,12 +1,23 @@
 """What the text of one cgroup's files says, on cgroup v1 or v2."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
-from auditor.model.observation import KernelReading, SharedCap
+from auditor.model.observation import KernelReading, SharedCap, Stray
 from auditor.model.resources import DEFAULT_CPU_PERIOD, Resource, quota_nano_cpus
+from auditor.units.display import NANO
 
 Files = Mapping[str, str]
 
+CONTROLLERS: dict[Resource, str] = {
+    "cpu": "cpu",
+    "memory": "memory",
+    "pids": "pids",
+    "swap": "memory",
+    "cpuset": "cpuset",
+    "cpu_shares": "cpu",
+    "memory_reservation": "memory",
+}
 # cgroup v1 spells "no limit" as the largest whole number of pages, which depends on the page size.
 _NO_LIMIT = 1 << 62
 
@@ -55,14 +66,62 @@ def cap(files: Files, resource: Resource) -> int | None:
     return None if memory is None or swap is None else memory + swap
 
 
+def cpu_ranges(cpuset: str) -> list[tuple[int, int]] | None:
+    """A cpuset in one form, so that `0,1,2` equals `0-2`. `None` if it is not one."""
+    try:
+        ends = [[int(end) for end in part.split("-", 1)] for part in cpuset.split(",")]
+    except ValueError:
+        return None
+    ranges: list[tuple[int, int]] = []
+    for first, last in sorted((part[0], part[-1]) for part in ends):
+        if ranges and first <= ranges[-1][1] + 1:
+            ranges[-1] = (ranges[-1][0], max(last, ranges[-1][1]))
+        else:
+            ranges.append((first, last))
+    return ranges
+
+
+@lru_cache(maxsize=256)
+def cpuset_size(cpuset: str) -> int | None:
+    """As a CPU cap."""
+    ranges = cpu_ranges(cpuset)
+    return sum(last - first + 1 for first, last in ranges) * NANO if ranges else None
+
+
+def usable_cpus(files: Files) -> int | None:
+    return cpuset_size(files.get("cpuset.cpus.effective") or files.get("cpuset.effective_cpus", ""))
+
+
 def ancestors_cap(reading: KernelReading, resource: Resource) -> SharedCap | None:
-    """The tightest cap above the container."""
-    tightest = None
-    for path, files in reading.ancestors.items():
-        amount = cap(files, resource)
-        if amount is not None and (tightest is None or amount < tightest.amount):
-            tightest = SharedCap(amount, path)
-    return tightest
+    """The tightest limit of the same kind above the container."""
+    return _tightest((cap(files, resource), path) for path, files in reading.ancestors.items())
+
+
+def other_cap(reading: KernelReading, resource: Resource, host_cpus: int | None) -> SharedCap | None:
+    """The tightest of all that holds a container back, apart from its own limit."""
+    caps = [(cap(files, resource), path) for path, files in reading.ancestors.items()]
+    # From the top, since a cpuset shows again in every cgroup below the one that sets it.
+    for path, files in reversed(reading.ancestors.items()):
+        if resource == "cpu" and (cpus := usable_cpus(files)) and cpus < (host_cpus or 0):
+            caps.append((cpus, f"the cpuset of {path}"))
+        elif resource == "swap" and (swap := number(files.get("memory.swap.max"))) is not None:
+            memory = cap(reading.files, "memory")
+            caps.append((memory and memory + swap, f"the memory.swap.max of {path}"))
+    if resource == "memory":
+        cgroups = {reading.cgroup: reading.files, **reading.ancestors}.items()
+        caps += [(number(files.get("memory.high")), f"the memory.high of {path}") for path, files in cgroups]
+    return _tightest(caps)
+
+
+def _tightest(caps: Iterable[tuple[int | None, str]]) -> SharedCap | None:
+    found = [SharedCap(amount, set_by) for amount, set_by in caps if amount is not None]
+    return min(found, key=lambda each: each.amount, default=None)
+
+
+def strays_from(reading: KernelReading, resource: Resource) -> list[Stray]:
+    """The processes to which the container's limit on this resource does not apply."""
+    controller = CONTROLLERS[resource]
+    return [each for each in reading.strays if not each.controllers or controller in each.controllers]
 
 
 def usable_swap(reading: KernelReading) -> int:

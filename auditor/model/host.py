@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model.resources import Resource
+from auditor.model.resources import Limits, Resource
+from auditor.units.display import NANO
 
 
 class TlsFiles(Struct, frozen=True):
@@ -50,8 +51,14 @@ class Host(Struct, frozen=True, kw_only=True):
     rootless: bool = False
     # The resources that the engine itself says it cannot limit.
     cannot_limit: tuple[Resource, ...] = ()
+    # The program behind each container runtime that goes by another name.
+    runtimes: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
     swarm_node_id: str | None = None
     swarm_manager: bool = False
     # Known only to a manager.
     swarm_nodes: int = 0
+
+    @property
+    def size(self) -> Limits:
+        return Limits(self.cpus * NANO or None, self.memory_bytes or None)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model.resources import Amount, Resource, Resources
+from auditor.model.resources import Amount, Limits, Resource, Resources
 
 Verdict = Literal[
     "enforced",
@@ -31,6 +31,18 @@ State = Literal[
 ]
 
 
+class Stray(Struct, frozen=True):
+    """Processes of a container that are not in its cgroup."""
+
+    # The first of them, as its host numbers it.
+    pid: int
+    count: int
+    # Where they are instead.
+    cgroup: str
+    # The cgroup v1 controllers under which that is so. Empty on cgroup v2, where it holds for all.
+    controllers: tuple[str, ...] = ()
+
+
 class KernelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A container's cgroup files and its ancestors', as they were read."""
 
@@ -42,6 +54,7 @@ class KernelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ancestors: dict[str, dict[str, str]] = {}
     page_size: int
     host_swap_bytes: int
+    strays: tuple[Stray, ...] = ()
 
 
 class StatsReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -54,7 +67,9 @@ class StatsReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pids_limit: int | None = None
     periods: int = 0
     throttled_periods: int = 0
-    # The container asked for a parent cgroup, whose caps the stats may hide.
+    # The processes in its cgroup. Unset without a pids controller.
+    processes: int | None = None
+    # Only in format 1: the container asked for a parent cgroup, whose caps the stats may hide.
     has_cgroup_parent: bool = False
 
 
@@ -67,10 +82,26 @@ class Probe(Struct, frozen=True):
     counters: dict[str, int] = {}
 
 
+class SharedCap(Struct, frozen=True):
+    """A cap that binds a container and is not its own."""
+
+    amount: int
+    # The cgroup that sets it, or words for what does.
+    set_by: str
+
+
+class Cause(Struct, frozen=True, omit_defaults=True):
+    """What a runtime knows of why one hop has another value than the hop before."""
+
+    hop: str
+    text: str
+    fix: str
+
+
 class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """All that the judge may know of a container. It does not say which path made it."""
 
-    # Unset where no file declares the container: its HostConfig then stands as the declaration.
+    # Unset where no file declares the container: its first hop then stands as the declaration.
     declared: Resources | None
     # What each hop before the kernel said, in order. `engine` is last, and absent if it was not read.
     hops: dict[str, Resources] = {}
@@ -86,19 +117,24 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Asked for only where `kernel` could not be read.
     stats: StatsReading | None = None
     probes: dict[Resource, Probe] = {}
+    # Its first process, as its host numbers it.
+    pid: int | None = None
+    # The most that its host has. Unset in format 1, whose records are judged by the rules of their time.
+    host_size: Limits | None = None
+    # The program that runs it, such as `runc`.
+    runtime: str | None = None
+    # Limits of which its cgroup tells nothing, each with the reason.
+    unverifiable: dict[Resource, str] = {}
+    # Its pids limit, where that is what the runtime gives a container that asks for none.
+    default_pids: SharedCap | None = None
+    # What would let it rewrite its own cgroup.
+    writable_by: str | None = None
+    causes: tuple[Cause, ...] = ()
 
     @property
     def last_hop(self) -> str:
         """The hop before the kernel: `engine`, or `task` for a Swarm task on a node that was not asked."""
         return "task" if "task" in self.hops and "engine" not in self.hops else "engine"
-
-
-class SharedCap(Struct, frozen=True):
-    """A cap that binds a container and is not its own."""
-
-    amount: int
-    # The cgroup that sets it, or words for what does.
-    set_by: str
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ from auditor.model.resources import Requests, Resource
 from auditor.model.result import Result
 from auditor.model.workload import Dialect, Input, Origin
 
-FORMAT = 1
+FORMAT = 2
 
 HostConfig = dict[str, int | str | bool | None]
 

@@ -34,6 +34,10 @@ class Limits(Struct, frozen=True):
     memory_bytes: int | None = None
     pids: int | None = None
 
+    def amount(self, resource: Resource) -> int | None:
+        value: int | None = getattr(self, _FIELDS[resource], None)
+        return value
+
 
 class Resources(Struct, frozen=True, omit_defaults=True):
     """Everything that one hop says about one container."""

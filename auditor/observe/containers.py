@@ -7,12 +7,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from auditor.engine import confinement
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError, NotFoundError, UnreachableError
+from auditor.engine.reasons import harmless
 from auditor.engine.replies import Inspection
 from auditor.engine.stats import stats_of
+from auditor.model.host import Host
 from auditor.model.observation import Observation
 from auditor.model.record import Replica
+from auditor.observe.host_files import HostFiles
 from auditor.observe.layout import UnreadError, settings_of
 from auditor.observe.local import LocalKernel
 
@@ -33,10 +37,10 @@ def observe(engine: Engine, replicas: Sequence[Replica]) -> list[Replica]:
     unread = {index: replica for index, replica in enumerate(observed) if replica.observation.kernel_unread}
     answers = _ask_each(lambda container_id: stats_of(engine.api, container_id), unread, _REMOTE_THREADS)
     silent = {}
+    counts_pids = "pids" not in engine.host.cannot_limit
     for index, stats in answers.items():
         replica = observed[index]
-        has_parent = bool(replica.host_config.get("CgroupParent"))
-        if not isinstance(stats, EngineError) and (reading := stats.reading(has_cgroup_parent=has_parent)):
+        if not isinstance(stats, EngineError) and (reading := stats.reading(counts_pids=counts_pids)):
             observed[index] = with_observation(replica, stats=reading)
         else:
             silent[index] = replica
@@ -59,7 +63,7 @@ def inspect_and_read(engine: Engine, replicas: Sequence[Replica]) -> list[Replic
         time.sleep(_SECONDS_TO_SETTLE)
         answers |= _ask_each(engine.inspect, unsettled, threads)
     return [
-        with_inspection(replica, answers[index], kernel) if index in answers else replica
+        with_inspection(replica, answers[index], engine.host, kernel) if index in answers else replica
         for index, replica in enumerate(replicas)
     ]
 
@@ -99,7 +103,7 @@ def _ask_each(
 
 
 def with_inspection(
-    replica: Replica, answer: Inspection | EngineError, kernel: LocalKernel | None
+    replica: Replica, answer: Inspection | EngineError, host: Host, kernel: HostFiles | None
 ) -> Replica:
     # What an earlier look found must not stand in for this one.
     before = replace(replica.observation, kernel=None, kernel_unread=None, stats=None)
@@ -116,14 +120,29 @@ def with_inspection(
         # The path knows that it will never start.
         state = before.state
     if state == "not-running":
-        reason = reason or answer.state.error or f"its container exited with status {answer.state.exit_code}"
+        reason = (
+            reason
+            or harmless(answer.state.error)
+            or f"its container exited with status {answer.state.exit_code}"
+        )
         state = "untried" if before.state == "untried" else state
     if answer.state.oom_killed and state in ("unsettled", "not-running"):
         reason = "it ran out of memory and was killed"
     hops = {**before.hops, "engine": answer.host_config.resources()}
-    observation = replace(before, hops=hops, state=state, reason=reason)
+    observation = replace(
+        before,
+        hops=hops,
+        state=state,
+        reason=reason,
+        pid=answer.state.pid or None,
+        host_size=host.size,
+        runtime=answer.host_config.runtime or None,
+        unverifiable=confinement.unverifiable(answer, host),
+        default_pids=confinement.default_pids(answer, host),
+        writable_by=confinement.writable_by(answer, host),
+    )
     if state in ("running", "paused"):
-        observation = _with_kernel(observation, answer, kernel)
+        observation = with_kernel(observation, answer.id, kernel)
     ports = answer.ports
     return replace(
         replica,
@@ -135,11 +154,11 @@ def with_inspection(
     )
 
 
-def _with_kernel(observation: Observation, inspection: Inspection, kernel: LocalKernel | None) -> Observation:
+def with_kernel(observation: Observation, container_id: str, kernel: HostFiles | None) -> Observation:
     if kernel is None:
         return replace(observation, kernel_unread="the engine is remote")
-    settings = settings_of(observation)
     try:
-        return replace(observation, kernel=kernel.read(inspection.id, inspection.state.pid, settings))
+        reading = kernel.read(container_id, observation.pid or 0, settings_of(observation))
     except UnreadError as error:
         return replace(observation, kernel_unread=str(error))
+    return replace(observation, kernel=reading, host_size=kernel.size, kernel_unread=None, stats=None)

@@ -11,11 +11,11 @@ UNIFIED = "unified"
 
 # Read for the container and for each of its ancestors.
 CAP_FILES = {
-    UNIFIED: ("cpu.max", "memory.max", "memory.swap.max", "pids.max"),
+    UNIFIED: ("cpu.max", "cpuset.cpus.effective", "memory.max", "memory.high", "memory.swap.max", "pids.max"),
     "cpu": ("cpu.cfs_quota_us", "cpu.cfs_period_us"),
     "memory": ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes"),
     "pids": ("pids.max",),
-    "cpuset": (),
+    "cpuset": ("cpuset.effective_cpus",),
 }
 COUNTER_FILES = {
     UNIFIED: ("cpu.stat", "memory.events"),
@@ -24,7 +24,7 @@ COUNTER_FILES = {
 }
 # Read only where the setting is declared.
 SETTING_FILES: dict[Resource, dict[str, tuple[str, ...]]] = {
-    "cpuset": {UNIFIED: ("cpuset.cpus", "cpuset.cpus.effective"), "cpuset": ("cpuset.cpus",)},
+    "cpuset": {UNIFIED: ("cpuset.cpus",), "cpuset": ("cpuset.cpus",)},
     "cpu_shares": {UNIFIED: ("cpu.weight",), "cpu": ("cpu.shares",)},
     "memory_reservation": {UNIFIED: ("memory.low",), "memory": ("memory.soft_limit_in_bytes",)},
 }
@@ -38,7 +38,7 @@ class UnreadError(Exception):
 
 
 def settings_of(observation: Observation) -> tuple[Resource, ...]:
-    declared = observation.declared or observation.hops[observation.last_hop]
+    declared = observation.declared or next(iter(observation.hops.values()))
     return tuple(setting for setting in SETTING_FILES if declared.amount(setting) is not None)
 
 
@@ -56,8 +56,3 @@ def ancestors_of(path: str) -> Iterator[str]:
     while path != "/":
         path = path.rpartition("/")[0] or "/"
         yield path
-
-
-def swap_bytes(meminfo: str) -> int:
-    found = re.search(r"^SwapTotal: *(\d+) kB", meminfo, re.MULTILINE)
-    return int(found[1]) * 1024 if found else 0

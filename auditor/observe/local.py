@@ -1,15 +1,13 @@
-"""Read a container's cgroups from this machine's files, once the process is proved to be that container."""
+"""This machine's own /proc and cgroup files."""
 
 import os
-from functools import cache, cached_property
+from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
-from auditor.model.observation import KernelReading
-from auditor.model.resources import Resource
 from auditor.observe import layout
+from auditor.observe.host_files import HostFiles
 from auditor.observe.layout import UnreadError
-
-_ELSEWHERE = "its process is not visible from here, as with Docker Desktop or from inside a container"
 
 
 class Mount(NamedTuple):
@@ -44,13 +42,11 @@ def _read_cgroup(path: str, names: tuple[str, ...]) -> dict[str, str]:
     return files
 
 
-class LocalKernel:
-    """For one pass over an engine's containers: each ancestor is read once."""
-
+class LocalKernel(HostFiles):
     def __init__(self, proc: str = "/proc") -> None:
+        super().__init__()
         self._proc = proc
-        self._ancestors = cache(self._read_ancestors)
-        self._own_files = cache(layout.own_files)
+        self.page_size = os.sysconf("SC_PAGE_SIZE")
 
     @cached_property
     def mounts(self) -> dict[str, Mount]:
@@ -68,70 +64,30 @@ class LocalKernel:
             mounts.pop(layout.UNIFIED, None)
         return mounts
 
-    @cached_property
-    def swap_bytes(self) -> int:
-        return layout.swap_bytes(read_text(f"{self._proc}/meminfo"))
-
-    def read(self, container_id: str, pid: int, settings: tuple[Resource, ...]) -> KernelReading:
+    def proc_file(self, name: str) -> str:
         try:
-            memberships = read_text(f"{self._proc}/{pid}/cgroup")
+            return read_text(f"{self._proc}/{name}")
         except OSError:
-            raise UnreadError(_ELSEWHERE) from None
-        if container_id not in memberships:
-            raise UnreadError(_ELSEWHERE)
+            return ""
+
+    def pids(self) -> Iterable[int]:
+        return map(int, filter(str.isdecimal, os.listdir(self._proc)))  # noqa: PTH208 - for its speed
+
+    def is_container(self, pid: int, container_id: str) -> bool:
+        # With the engine in a virtual machine, this PID is some other process here.
+        return self.processes.is_supervised_as(pid, container_id)
+
+    def locate(self, tree: str, path: str) -> str:
+        mount = self.mounts.get(tree)
+        if mount is None or "/../" in f"{path}/" or not f"{path}/".startswith(f"{mount.root}/"):
+            raise UnreadError("its cgroup is outside the part of the tree that is mounted here")
+        return path
+
+    def cgroup_files(self, tree: str, path: str, names: tuple[str, ...]) -> dict[str, str]:
+        mount = self.mounts[tree]
+        if len(path) < len(mount.root):
+            return {}
         try:
-            return self._read(container_id, self._paths(memberships), settings)
+            return _read_cgroup(mount.point + path.removeprefix(mount.root), names)
         except OSError as error:
             raise UnreadError(f"its cgroup files cannot be read from here ({error.strerror})") from None
-
-    def _paths(self, memberships: str) -> dict[str, str]:
-        paths = {}
-        for line in memberships.splitlines():
-            _, controllers, path = line.split(":", 2)
-            for tree in controllers.split(",") if controllers else (layout.UNIFIED,):
-                if tree in layout.CAP_FILES:
-                    paths[tree] = path
-        if len(paths) > 1:
-            paths.pop(layout.UNIFIED, None)
-        for tree, path in paths.items():
-            mount = self.mounts.get(tree)
-            if mount is None or "/../" in path or not f"{path}/".startswith(f"{mount.root}/"):
-                raise UnreadError("its cgroup is outside the part of the tree that is mounted here")
-        return paths
-
-    def _read(
-        self, container_id: str, paths: dict[str, str], settings: tuple[Resource, ...]
-    ) -> KernelReading:
-        own, files = None, {}
-        parents = []
-        for tree, path in paths.items():
-            found = layout.containers_on(path).get(container_id)
-            # A process that has left its container's cgroup in one tree has only what it shares there.
-            parents.append((tree, (found.rpartition("/")[0] or "/") if found else path))
-            if found:
-                own = found
-                if names := self._own_files(tree, settings):
-                    files.update(_read_cgroup(self._folder(tree, found), names))
-        if own is None:
-            raise UnreadError("it has no cgroup of its own")
-        return KernelReading(
-            cgroup=own,
-            files=files,
-            ancestors=self._ancestors(tuple(parents)),
-            page_size=os.sysconf("SC_PAGE_SIZE"),
-            host_swap_bytes=self.swap_bytes,
-        )
-
-    def _folder(self, tree: str, path: str) -> str:
-        mount = self.mounts[tree]
-        return mount.point + path.removeprefix(mount.root)
-
-    def _read_ancestors(self, parents: tuple[tuple[str, str], ...]) -> dict[str, dict[str, str]]:
-        ancestors: dict[str, dict[str, str]] = {}
-        for tree, parent in parents:
-            for path in (parent, *layout.ancestors_of(parent)):
-                if len(path) >= len(self.mounts[tree].root) and (
-                    files := _read_cgroup(self._folder(tree, path), layout.CAP_FILES[tree])
-                ):
-                    ancestors.setdefault(path, {}).update(files)
-        return ancestors

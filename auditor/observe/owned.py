@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from auditor.engine.errors import EngineError
 from auditor.lab.session import Lab
 from auditor.lab.stand_in import container_body
 from auditor.model.record import Replica
 from auditor.model.resources import Resources
 from auditor.observe import reader
-from auditor.observe.containers import inspect_and_read, with_observation
-from auditor.observe.layout import UnreadError, settings_of
+from auditor.observe.containers import inspect_and_read, with_kernel, with_observation
+from auditor.observe.layout import UnreadError
 from auditor.observe.probes import probed
 
 
@@ -40,8 +42,4 @@ def read_through_container(lab: Lab, replicas: Sequence[Replica]) -> list[Replic
 def with_dump(replica: Replica, dump: reader.Dump) -> Replica:
     if not replica.observation.kernel_unread or replica.container_id is None:
         return replica
-    try:
-        reading = dump.read(replica.container_id, settings_of(replica.observation))
-    except UnreadError as error:
-        return with_observation(replica, kernel_unread=str(error))
-    return with_observation(replica, kernel=reading, kernel_unread=None, stats=None)
+    return replace(replica, observation=with_kernel(replica.observation, replica.container_id, dump))

@@ -3,38 +3,52 @@
 Give a container `mounts(host)`, run `COMMAND` in it as a user other than root, and hand its output to `Dump`.
 """
 
+import posixpath
 import re
+from collections.abc import Iterable
 
 from auditor.model.host import Host
-from auditor.model.observation import KernelReading
 from auditor.model.resources import Resource
 from auditor.observe import layout
+from auditor.observe.host_files import HostFiles
 from auditor.observe.layout import UnreadError
 
-_TARGET = "/cgroup"
+_CGROUPS, _PROC = "/cgroup", "/processes"
 _END = "end of cgroups"
 _V1_TREES: tuple[Resource, ...] = ("cpu", "memory", "pids", "cpuset")
 _NAMES = dict.fromkeys(
     name for tree in layout.CAP_FILES for name in layout.own_files(tree, tuple(layout.SETTING_FILES))
 )
-# A cgroup is printed only if it is still there after its files were read.
+# It prints a folder's path, and then `name=line` for each line of its files. A cgroup is printed only if it
+# is still there after its files were read, and a process only if it has not moved meanwhile. No argument and
+# no environment is read.
 _SCRIPT = f"""
-grep SwapTotal /proc/meminfo
 grep -m 1 KernelPageSize /proc/self/smaps
-find {_TARGET} -type d 2>/dev/null | grep -E '[0-9a-f]{{64}}(\\.scope(/container)?)?$' | awk '
+{{ echo {_PROC}; echo {_PROC}/[0-9]* | tr ' ' '\\n'; find {_CGROUPS} -type d; }} 2>/dev/null | awk '
+function lines(name, wanted,    file, line, text) {{
+  file = $0 "/" name
+  while ((getline line < file) > 0) if (line ~ wanted) text = text "\\n" name "=" line
+  close(file)
+  return text
+}}
 BEGIN {{ count = split("{" ".join(_NAMES)}", names, " ") }}
+$0 == "{_PROC}" {{
+  print $0 lines("meminfo", "Total") lines("stat", "^cpu") lines("sys/kernel/pid_max", ".") \\
+    lines("sys/kernel/threads-max", ".")
+  next
+}}
+index($0, "{_PROC}") == 1 {{
+  place = lines("cgroup", "cpu|memory|pids|^0::")
+  text = lines("stat", ".") lines("status", "^NSpid")
+  if (place == lines("cgroup", "cpu|memory|pids|^0::")) print $0 place text
+  next
+}}
 {{
-  for (folder = $0; folder != "{_TARGET}" && !seen[folder]++; sub("/[^/]*$", "", folder)) {{
-    text = folder
-    for (i = 1; i <= count; i++) {{
-      file = folder "/" names[i]
-      while ((getline line < file) > 0) text = text "\\n" names[i] "=" line
-      close(file)
-    }}
-    file = folder "/cgroup.procs"
-    if ((getline line < file) >= 0) print text
-    close(file)
-  }}
+  text = $0
+  for (i = 1; i <= count; i++) text = text lines(names[i], "^")
+  file = $0 "/cgroup.procs"
+  if ((found = (getline line < file)) >= 0) print text (found && line + 0 ? "\\nreader=here" : "")
+  close(file)
 }}' && echo {_END}
 """
 COMMAND = ("sh", "-c", _SCRIPT)
@@ -49,62 +63,59 @@ def mounts(host: Host) -> list[dict[str, object]]:
         sources = {layout.UNIFIED: "/sys/fs/cgroup"}
     else:
         sources = {tree: f"/sys/fs/cgroup/{tree}" for tree in _V1_TREES if tree not in host.cannot_limit}
+    targets = {f"{_CGROUPS}/{tree}": source for tree, source in sources.items()} | {_PROC: "/proc"}
     return [
-        {"Type": "bind", "Source": source, "Target": f"{_TARGET}/{tree}", "ReadOnly": True}
-        for tree, source in sources.items()
+        {"Type": "bind", "Source": source, "Target": target, "ReadOnly": True}
+        for target, source in targets.items()
     ]
 
 
-class Dump:
+class Dump(HostFiles):
     """What `COMMAND` printed on one host. Raises `UnreadError` if that was cut short."""
 
     def __init__(self, output: str) -> None:
-        lines = output.splitlines()
+        super().__init__()
+        lines = output.replace("\r\n", "\n").split("\n")
         page_size = re.search(r"^KernelPageSize: *(\d+) kB", output, re.MULTILINE)
         if _END not in lines or page_size is None:
             raise UnreadError("the container that reads the kernel did not finish; it needs a busybox image")
-        self._page_size = int(page_size[1]) * 1024
-        self._swap_bytes = layout.swap_bytes(output)
-        # By tree, then by cgroup.
-        self._trees: dict[str, dict[str, dict[str, str]]] = {}
-        # By container ID, then by tree.
-        self._places: dict[str, dict[str, set[str]]] = {}
+        self.page_size = int(page_size[1]) * 1024
+        self._folders: dict[str, dict[str, str]] = {}
         files: dict[str, str] = {}
         for line in lines:
-            if line.startswith(f"{_TARGET}/"):
-                tree, _, path = line.removeprefix(f"{_TARGET}/").partition("/")
-                files = self._trees.setdefault(tree, {})[f"/{path}"] = {}
-                for container_id, cgroup in layout.containers_on(f"/{path}").items():
-                    self._places.setdefault(container_id, {}).setdefault(tree, set()).add(cgroup)
+            if line.startswith("/"):
+                files = self._folders[line] = {}
             elif "=" in line:
                 name, _, text = line.partition("=")
                 files[name] = f"{files.get(name, '')}{text}\n"
+        # Only the reader's own processes have a number in its namespace.
+        self._own_cgroups = [folder for folder, files in self._folders.items() if "reader" in files]
 
-    def read(self, container_id: str, settings: tuple[Resource, ...]) -> KernelReading:
-        """`settings` is `layout.settings_of` the container's observation."""
-        places = self._places.get(container_id, {})
-        if not places or places.keys() != self._trees.keys():
-            raise UnreadError("no cgroup has its ID")
-        files: dict[str, str] = {}
-        ancestors: dict[str, dict[str, str]] = {}
-        for tree, found in sorted(places.items()):
-            own = max(found, key=len)
-            if not found <= {own, own.removesuffix("/container")}:
-                raise UnreadError("several cgroups have its ID")
-            files |= self._files(tree, own, layout.own_files(tree, settings))
-            for path in layout.ancestors_of(own):
-                if caps := self._files(tree, path, layout.CAP_FILES[tree]):
-                    ancestors.setdefault(path, {}).update(caps)
-        return KernelReading(
-            cgroup=own,
-            files=files,
-            ancestors=ancestors,
-            page_size=self._page_size,
-            host_swap_bytes=self._swap_bytes,
-        )
+    def proc_file(self, name: str) -> str:
+        pid, _, rest = name.partition("/")
+        folder, name = (f"{_PROC}/{pid}", rest) if pid.isdecimal() else (_PROC, name)
+        return self._folders.get(folder, {}).get(name, "")
 
-    def _files(self, tree: str, path: str, names: tuple[str, ...]) -> dict[str, str]:
-        files = self._trees[tree].get(path)
+    def pids(self) -> Iterable[int]:
+        names = (folder.removeprefix(f"{_PROC}/") for folder in self._folders)
+        return map(int, filter(str.isdecimal, names))
+
+    def is_container(self, pid: int, container_id: str) -> bool:
+        # These are the engine's own processes.
+        return True
+
+    def locate(self, tree: str, path: str) -> str:
+        """In a cgroup namespace of its own, the reader sees each path from where it stands itself."""
+        top = f"{_CGROUPS}/{tree}"
+        if not path.startswith("/..") and top + path.rstrip("/") in self._folders:
+            return path
+        for own in self._own_cgroups:
+            if own.startswith(f"{top}/"):
+                return posixpath.normpath(own.removeprefix(top) + path)
+        raise UnreadError(f"the cgroup {path} cannot be read")
+
+    def cgroup_files(self, tree: str, path: str, names: tuple[str, ...]) -> dict[str, str]:
+        files = self._folders.get(f"{_CGROUPS}/{tree}{path}".rstrip("/"))
         if files is None:
             raise UnreadError(f"the cgroup {path} cannot be read")
         return {name: files[name] for name in names if name in files}

@@ -117,7 +117,7 @@ def test_with_the_kernel_unread(bench):
         (128 * MEBI, {"memory_limit": 128 * MEBI, "has_cgroup_parent": True}, "configured"),
     ],
 )
-def test_stats_count_for_what_they_really_tell(bench, declared, stats, verdict):
+def test_stats_in_a_record_of_format_1_count_as_they_did(bench, declared, stats, verdict):
     checks = bench.checks(Resources(memory_bytes=declared), None, stats=StatsReading(**stats))
     assert checks["memory"].verdict == verdict
 
@@ -191,9 +191,9 @@ def test_rounding_never_moves_a_cpu_cap_further_than_its_layer_does(nano_cpus):
 
 @given(st.lists(st.integers(0, 40), min_size=1))
 def test_cpu_ranges_cover_exactly_the_cpus_listed(cpus):
-    ranges = rounding.cpu_ranges(",".join(map(str, cpus)))
+    ranges = cgroup.cpu_ranges(",".join(map(str, cpus)))
     assert [cpu for first, last in ranges for cpu in range(first, last + 1)] == sorted(set(cpus))
-    assert rounding.cpu_ranges(",".join(f"{first}-{last}" for first, last in ranges)) == ranges
+    assert cgroup.cpu_ranges(",".join(f"{first}-{last}" for first, last in ranges)) == ranges
 
 
 @given(st.dictionaries(st.sampled_from([*HELD, "memory.swap.max", "cpu.cfs_quota_us"]), st.text()))
@@ -201,3 +201,34 @@ def test_any_text_in_a_records_files_gives_a_cap_or_none(files):
     for resource in ("cpu", "memory", "pids", "swap"):
         amount = cgroup.cap(files, resource)
         assert amount is None or amount >= 0
+
+
+@pytest.mark.parametrize("held", [19, 21])
+def test_a_pids_cap_must_be_the_very_one(bench, held):
+    checks = bench.checks(Resources(pids=20), {"pids.max": f"{held}\n"})
+
+    assert outcome(checks["pids"]) == ("different", "kernel")
+
+
+def test_another_cpuset_in_the_engine_is_lost_there(bench):
+    hops = {"engine": Resources(cpuset="1")}
+    checks = bench.checks(Resources(cpuset="0"), {"cpuset.cpus": "1\n"}, hops=hops)
+
+    assert outcome(checks["cpuset"]) == ("different", "engine")
+
+
+@pytest.mark.parametrize("declared", [None, Resources()])
+def test_stats_clamped_to_a_size_that_the_host_has_outgrown_are_no_limit(bench, declared):
+    stats = StatsReading(memory_limit=4 << 30)
+    seen = bench.observation(declared, None, stats=stats, host_size=bench.host.size)
+
+    assert bench.replica(seen).checks[1].verdict == "unlimited"
+    assert bench.judge(bench.replica(seen), require=("memory",))[0] == 2
+
+
+def test_a_container_in_a_virtual_machine_is_configured_at_best(bench):
+    seen = bench.observation(ATLAS, HELD, unverifiable={"memory": "it runs in a virtual machine"})
+    status, (finding,) = bench.judge(bench.replica(seen))
+
+    assert (status, finding.code) == (3, "kernel-unread")
+    assert "virtual machine" in finding.message

@@ -155,7 +155,8 @@ def test_a_tighter_parent_is_named(bench):
     ],
 )
 def test_warnings(bench, declared, engine, files, code, words):
-    findings = bench.judge(bench.replica(bench.observation(declared, files, hops={"engine": engine})))[1]
+    seen = bench.observation(declared, files, hops={"engine": engine}, host_size=bench.host.size)
+    findings = bench.judge(bench.replica(seen))[1]
     (warning,) = [finding for finding in findings if finding.severity == "warning"]
     assert warning.code == code
     assert words in warning.message

@@ -128,13 +128,13 @@ def recorded(bench, tmp_path_factory):
         if "inspect" in case:
             inspection = msgspec.convert(case["inspect"], Inspection)
             kernel = None if remote else local_kernel(tmp_path_factory.mktemp("host"), host, case)
-            observation = with_inspection(bench.replica(observation), inspection, kernel).observation
+            observation = with_inspection(
+                bench.replica(observation), inspection, bench.host, kernel
+            ).observation
         if observation.kernel:
             observation = replace(observation, kernel=replace(observation.kernel, page_size=4096))
         elif "stats" in case:
-            stats = msgspec.convert(case["stats"], Stats).reading(
-                has_cgroup_parent="CgroupParent" in requested
-            )
+            stats = msgspec.convert(case["stats"], Stats).reading(counts_pids=False)
             observation = replace(observation, stats=stats)
         return bench.replica(observation)
 
@@ -163,11 +163,11 @@ def test_from_afar_a_verdict_is_the_same_or_left_open(recorded, host, letter):
     near, far = recorded(host, letter), recorded(host, letter, remote=True)
     for truth, seen in zip(near.checks, far.checks, strict=True):
         assert seen.verdict in (truth.verdict, "configured")
-        assert (seen.resource, seen.verdict) != ("cpu", "enforced")
+        assert seen.verdict != "enforced"
 
 
-def test_stats_tell_of_memory_and_pids(recorded):
-    expected = f"cpu=configured memory=different@kernel pids=enforced {SOFT}"
+def test_stats_can_show_a_loss_and_never_a_pass(recorded):
+    expected = f"cpu=configured memory=different@kernel pids=configured {SOFT}"
     assert verdicts(recorded("v2-systemd", "k", remote=True)) == set(expected.split())
 
 

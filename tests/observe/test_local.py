@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from auditor.model.observation import Stray
 from auditor.observe.layout import UnreadError
 from auditor.observe.local import LocalKernel
 from auditor.observe.reader import Dump
@@ -15,7 +16,11 @@ ID, OUTER = "a1" * 32, "b2" * 32
 def host(tmp_path):
     def lay_out(membership, cgroups, mounts=("/ unified cgroup2 rw",)):
         mountinfo = ""
-        files = {"proc/7/cgroup": membership, "proc/meminfo": "SwapTotal: 4 kB\n"}
+        files = {
+            "proc/7/cgroup": membership,
+            "proc/7/stat": "7 (a) S 1 7 7 0 -1 0 0",
+            "proc/meminfo": "SwapTotal: 4 kB\n",
+        }
         for mount in mounts:
             root, tree, kind, options = mount.split()
             mountinfo += f"1 0 0:1 {root} {tmp_path / tree} rw - {kind} {kind} {options}\n"
@@ -86,14 +91,19 @@ def test_v1_trees_mounted_from_inside_a_container(host):
     reading = kernel.read(ID, 7, ())
     # The process has left the cgroup that has its pids limit.
     assert reading.files == {"cpu.cfs_quota_us": "25000\n"}
+    assert reading.strays == (Stray(7, 1, "/outer/escaped", ("pids",)),)
     assert reading.ancestors == {
         "/outer": {"cpu.cfs_quota_us": "50000\n"},
         "/outer/escaped": {"pids.max": "99\n"},
     }
 
 
-DUMP = f"""SwapTotal: 0 kB
-KernelPageSize: 64 kB
+DUMP = f"""KernelPageSize: 64 kB
+/processes/7
+cgroup=0::/../{ID}
+stat=7 (a) S 1 7 7 0 -1 0 0
+/cgroup/unified/docker/reader
+reader=here
 /cgroup/unified/docker/{ID}
 memory.max=65536
 /cgroup/unified/docker
@@ -104,7 +114,7 @@ end of cgroups
 
 
 def test_a_dump_gives_files_ancestors_and_page_size():
-    reading = Dump(DUMP.replace("\n", "\r\n")).read(ID, ())
+    reading = Dump(DUMP.replace("\n", "\r\n")).read(ID, 7, ())
     assert (reading.files, reading.page_size) == ({"memory.max": "65536\n"}, 65_536)
     assert reading.ancestors == {"/docker": {"pids.max": "9\n"}}
 
@@ -114,12 +124,41 @@ def test_a_dump_gives_files_ancestors_and_page_size():
     [
         "",
         DUMP.removesuffix("end of cgroups\n"),
-        DUMP.replace(ID, OUTER),
+        DUMP.replace(f"docker/{ID}", f"docker/{OUTER}"),
         DUMP.replace("/cgroup/unified/docker\npids.max=9\n", ""),
-        f"{DUMP}/cgroup/unified/stale/{ID}\n",
+        DUMP.replace("/processes/7", "/processes/8"),
     ],
-    ids=["empty", "cut short", "not there", "ancestor unread", "two places"],
+    ids=["empty", "cut short", "not there", "ancestor unread", "no such process"],
 )
 def test_a_dump_that_leaves_doubt_is_unread(output):
     with pytest.raises(UnreadError):
-        Dump(output).read(ID, ())
+        Dump(output).read(ID, 7, ())
+
+
+def process(pid, parent, cgroup, name="app", flags=0, namespaces=2):
+    return {
+        f"proc/{pid}/stat": f"{pid} ({name}) S {parent} 1 1 0 -1 {flags} 0",
+        f"proc/{pid}/cgroup": f"0::{cgroup}\n",
+        f"proc/{pid}/status": "NSpid:" + "\t9" * namespaces,
+    }
+
+
+@pytest.mark.parametrize(
+    ("other", "is_stray"),
+    [
+        (process(9, 7, "/away"), True),
+        (process(9, 7, "/away", name="a) S 1 1 1 0 -1 4 (b"), True),
+        (process(9, 5, "/away"), True),
+        (process(9, 7, f"/docker/{ID}/nested"), False),
+        (process(9, 7, "/", flags=4), False),
+        (process(9, 5, "/away", namespaces=1), False),
+        (process(9, 5, "/away", flags=0x40), False),
+        (process(9, 1, "/away"), False),
+    ],
+    ids=["child", "odd name", "exec", "nested", "ending", "runc", "exec under way", "not ours"],
+)
+def test_which_processes_count_as_outside(host, other, is_stray):
+    files = process(5, 1, "/system", "containerd-shim") | process(7, 5, f"/docker/{ID}") | other
+    kernel = host("", files | {f"unified/docker/{ID}/memory.max": "4096\n"})
+
+    assert kernel.read(ID, 7, ()).strays == ((Stray(9, 1, "/away"),) if is_stray else ())

@@ -40,7 +40,7 @@ def test_every_kept_record_opens_whole_and_still_follows_from_its_observations(p
     [
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "", "cut off"),
-        (lambda text: '{"format": 2, "anything": []}', "has format 2"),
+        (lambda text: '{"format": 3, "anything": []}', "has format 3"),
         (lambda text: '{"workloads": []}', "not a record"),
         (lambda text: text.replace('"engine": 0', '"engine": 7'), "does not list"),
     ],

@@ -7,9 +7,13 @@ from auditor.audit.scan.sightings import SWARM, Sighting, sighting_of
 from auditor.audit.scan.survey import Brief, Entry, Survey
 from auditor.engine.cluster import Cluster, PublishedService, PublishedTask, cluster_of
 from auditor.engine.errors import EngineError
+from auditor.engine.swarm import TaskSpec
+from auditor.model.observation import Cause
+from auditor.model.resources import Resources
 from auditor.model.result import Finding
 from auditor.observe.containers import with_observation
 
+_ROLLING = ("updating", "rollback_started")
 _ELSEWHERE = "a manager cannot inspect the containers of other nodes"
 
 
@@ -55,6 +59,7 @@ def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> 
         for node in nodes.values()
         for entry in node.entries
     }
+    stuck = _stuck_updates(cluster)
     for task in cluster.tasks:
         if (service := cluster.services.get(task.service_id)) is None:
             continue
@@ -66,7 +71,29 @@ def _add_cluster(fleet: Fleet, manager: int, cluster: Cluster, brief: Brief) -> 
             if entry.target is None and entry.replica.observation.state == "not-running":
                 continue
             (node or fleet.surveys[manager]).entries.append(entry)
-        _add_specs(entry, service, task)
+        _add_specs(entry, service, task, stuck.get(service.id))
+
+
+def _stuck_updates(cluster: Cluster) -> dict[str, Cause]:
+    """By service ID."""
+    reasons = {
+        service.id: service.update_status.message
+        for service in cluster.services.values()
+        if service.update_status and service.update_status.state.endswith("paused")
+    }
+    for task in cluster.tasks:
+        service = cluster.services.get(task.service_id)
+        if service and task.status.err and task.spec.resources() == service.spec.task_template.resources():
+            reasons[service.id] = task.reason.replace("its task", "a new task", 1)
+    return {
+        service_id: Cause(
+            "task",
+            f"the service's update is stuck ({reason})",
+            "Remove that cause, and run `docker service update --force` on the service. To go back instead,"
+            " run `docker service rollback`.",
+        )
+        for service_id, reason in reasons.items()
+    }
 
 
 def _sighting(service: PublishedService, task: PublishedTask) -> Sighting:
@@ -95,21 +122,35 @@ def _unlisted(entry: Entry, task: PublishedTask, node: Survey | None) -> Entry:
     elif node.engine is not None:
         replica = with_observation(replica, state="unsettled", reason="it started or ended during the scan")
     else:
-        # Swarm uses a reservation only to place a task.
-        hop = replace(task.spec.resources(), memory_reservation_bytes=None)
-        replica = with_observation(replica, state="running", hops={"task": hop}, kernel_unread=_ELSEWHERE)
+        replica = with_observation(
+            replica,
+            state="running",
+            hops={"task": _limits(task.spec)},
+            kernel_unread=_ELSEWHERE,
+            pid=task.pid,
+            host_size=node.host.size,
+        )
     entry.replica = replica
     return entry
 
 
-def _add_specs(entry: Entry, service: PublishedService, task: PublishedTask) -> None:
+def _add_specs(entry: Entry, service: PublishedService, task: PublishedTask, stuck: Cause | None) -> None:
     replica = entry.replica
     ports = (
         replica.placement.ports or task.status.port_status.published("host")
     ) + service.endpoint.published("ingress")
     replica = replace(replica, placement=replace(replica.placement, ports=ports))
+    specs = {"service": service.spec.task_template.resources(), "task": task.spec.resources()}
     if entry.target is None:
-        entry.replica = replace(replica, requests=task.spec.requests())
-    else:
-        specs = {"service": service.spec.task_template.resources(), "task": task.spec.resources()}
-        entry.replica = with_observation(replica, hops=specs | replica.observation.hops)
+        replica = replace(replica, requests=task.spec.requests())
+        specs = {"service": _limits(service.spec.task_template), "task": _limits(task.spec)}
+        if not stuck and service.update_status and service.update_status.state in _ROLLING:
+            # Its turn is yet to come.
+            del specs["service"]
+    causes = (stuck,) if stuck else ()
+    entry.replica = with_observation(replica, hops=specs | replica.observation.hops, causes=causes)
+
+
+def _limits(spec: TaskSpec) -> Resources:
+    """Swarm uses a reservation only to place a task."""
+    return spec.resources().without(("memory_reservation",))

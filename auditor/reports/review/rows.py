@@ -41,6 +41,7 @@ def _is_plainly_unlimited(judged: Judged, group: Group) -> bool:
         check.verdict == "unlimited"
         and judged.outcome == "no-limit"
         and check.shared_cap is None
+        and not any(check.values.values())
         and not wording.declared_cell(check, group.first).note
     )
 

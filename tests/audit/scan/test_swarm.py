@@ -153,3 +153,23 @@ def test_a_task_that_cannot_be_placed_says_why(swarm, scan, compose_file):
 
     assert result.status == 2
     assert "no suitable node" in result.messages("replica-not-running")[0]
+
+
+def test_with_no_file_a_stuck_update_is_a_loss_at_the_task(swarm, scan):
+    manager = swarm.manager.client
+    container = {"Image": swarm.image_id, "Command": ["sleep", "600"], "StopSignal": "KILL"}
+    template = {"ContainerSpec": container, "Placement": {"Constraints": ["node.role==manager"]}}
+    spec = {"Name": "stuck", "TaskTemplate": template, "UpdateConfig": {"Order": "start-first"}}
+    service_id = api.create_service(manager, spec)
+    try:
+        swarm.running_tasks(service_id, 1)
+        template["Resources"] = {"Limits": {"MemoryBytes": 96 * MIB}, "Reservations": {"NanoCPUs": 10**12}}
+        version = manager.api.get(f"/services/{service_id}", dict)["Version"]["Index"]
+        manager.api.send("POST", f"/services/{service_id}/update", {"version": version}, spec)
+        wait_until(lambda: any(task.status.err for task in api.tasks(manager, [service_id])), "it is pending")
+        result = scan("--host", swarm.manager.url, "--name", "stuck")
+    finally:
+        manager.api.send("DELETE", f"/services/{service_id}")
+
+    assert (result.status, result.verdict("stuck", "memory")) == (2, ("missing", "task"))
+    assert "insufficient resources" in result.messages("limit-missing")[0]
