@@ -5,7 +5,7 @@ from typing import Literal
 from auditor.model.drift import ChangeKind, Side
 from auditor.model.observation import Check
 from auditor.model.record import Replica
-from auditor.model.resources import Resource
+from auditor.model.resources import Amount, Resource
 
 # `unverified` is the same by the engine's word alone, and `unset` is no limit in either record.
 Outcome = ChangeKind | Literal["unchanged", "unverified", "still-lost", "unset"]
@@ -33,6 +33,8 @@ def outcome_of(old: Check, new: Check) -> Outcome:
     if old.verdict == "unchecked":
         return "lost" if _is_lost(after) else "unchecked"
     if after.value is None:
+        if _was_never_a_limit(before.value, new):
+            return "unset"
         if before.value is not None or (_is_lost(after) and not _is_lost(before)):
             return "lost"
         return "still-lost" if _is_lost(after) else "unset"
@@ -58,6 +60,12 @@ def outcome_of_new(new: Check, *, siblings_had_it: bool) -> Outcome:
     if _is_lost(side):
         return "changed"
     return "added" if side.read_at == "kernel" else "unverified"
+
+
+def _was_never_a_limit(amount: Amount, new: Check) -> bool:
+    """Format 1 took a runtime's default for a limit, and so too one that caps nothing."""
+    default = new.shared_cap.amount if new.shared_cap and new.shared_cap.set_by.endswith("default") else None
+    return amount is not None and new.verdict == "unlimited" and amount in (default, *new.values.values())
 
 
 def _is_lost(side: Side) -> bool:
