@@ -55,7 +55,7 @@ class Job(NamedTuple):
 
 
 def read_job(options: RunOptions, announce: Progress) -> Job:
-    declared = load(options.files, options.reading)
+    declared = load(options.files, options.reading, as_deployed=True)
     workloads = declared.workloads
     inputs, findings = declared.inputs, (*declared.findings, *slots.not_tried(workloads))
     nodes = None

@@ -14,6 +14,7 @@ from auditor.model.result import Finding
 from auditor.model.workload import Workload
 from auditor.paths import DEFAULT_PATHS
 from auditor.paths.interface import Slot
+from auditor.sources import checks
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
 
@@ -89,9 +90,13 @@ def _slots(path: str, workload: Workload, number: int, placement: Placement, add
 
 
 def not_tried(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    yield from checks.pod_limits(workloads)
     for workload in workloads:
         if settings := dict.fromkeys(
-            name for container in workload.containers for name in container.not_tried
+            name
+            for container in workload.containers
+            for name in container.not_tried
+            if name not in checks.POD_LIMITS
         ):
             yield Finding(
                 "setting-not-tried",

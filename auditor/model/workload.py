@@ -105,6 +105,11 @@ class Workload(Struct, frozen=True, kw_only=True):
     # The ID of a stored orch service, which its containers carry as a label.
     service_id: str | None = None
     project: ComposeProject | None = None
+    # A Compose service's name in its project. `name` says more where another project has the same one.
+    service: str = ""
+    container_name: str | None = None
+    # A job, such as a migration: a replica that exited with 0 is done, and not missing.
+    may_finish: bool = False
     # A Compose service's ports as Swarm would publish them.
     stack_ports: tuple[Port, ...] = ()
 

@@ -49,7 +49,9 @@ def settings_by_compose(workloads: Sequence[Workload]) -> dict[str, Settings]:
     """For each workload of a Compose project, its resource settings as Compose resolves them."""
     resolved = cache(resolve)
     return {
-        workload.name: resource_settings(lookup(resolved(workload.project), "services", workload.name) or {})
+        workload.name: resource_settings(
+            lookup(resolved(workload.project), "services", workload.service) or {}
+        )
         for workload in workloads
         if workload.project is not None
     }

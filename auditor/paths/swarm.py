@@ -87,10 +87,10 @@ class _Services:
         if workload.project is None:
             return swarm_specs.from_workload(service, host)
         resolved = self._resolve(workload.project)
-        if resolved is None or workload.name not in resolved:
+        if resolved is None or workload.service not in resolved:
             return _STACK_REFUSES if resolved is None else _STACK_LACKS
         try:
-            return swarm_specs.from_stack(service, resolved[workload.name], host)
+            return swarm_specs.from_stack(service, resolved[workload.service], host)
         except QuantityError:
             return _STACK_AMOUNT
 

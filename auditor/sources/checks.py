@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from auditor.model.naming import listed
 from auditor.model.resources import Resource
 from auditor.model.result import Finding, InputError, Problem, Severity
 from auditor.model.workload import Container, Dialect, Workload
@@ -9,6 +10,7 @@ from auditor.units import docker
 from auditor.units.display import bytes_text, cpu_text
 
 MAX_REPLICAS = 100_000
+POD_LIMITS = ("spec.resources.limits.cpu", "spec.resources.limits.memory")
 
 _SMALLEST: dict[Dialect, dict[Resource, str]] = {
     "orch": {"cpu": "10m", "memory": "6Mi"},
@@ -34,10 +36,28 @@ def require_usable(workloads: Sequence[Workload]) -> None:
         raise InputError(*problems)
 
 
+def require_countable(workloads: Sequence[Workload]) -> None:
+    """For a command that gives a row to each container that is declared."""
+    if (total := sum(workload.replicas * len(workload.containers) for workload in workloads)) > MAX_REPLICAS:
+        message = f"The files declare {total:,} containers; the limit is {MAX_REPLICAS:,}. Name fewer files."
+        origin = max(workloads, key=lambda workload: workload.replicas).origin
+        raise InputError(Problem("limit", message, origin.file, origin.line, "replicas"))
+
+
 def nothing_declared(workloads: Sequence[Workload]) -> Iterator[Finding]:
     if not workloads:
         fix = "Check the files. For Compose services under `profiles`, add --profile."
-        yield Finding("no-workloads", "warning", "The files declare no workload.", fix)
+        yield Finding("no-workloads", "unchecked", "Nothing was checked: the files declare no workload.", fix)
+
+
+def pod_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    """For a command that sees containers alone. It must not pass a CPU or memory limit that it never saw."""
+    for workload in workloads:
+        if limits := [name for name in POD_LIMITS if any(name in c.not_tried for c in workload.containers)]:
+            message = f"{workload.name}: {listed(limits)} was not checked, since it is set on the whole pod."
+            fix = "Move the limit to the containers, or read it in the pod's cgroup on its node."
+            place = workload.origin.file, workload.origin.line
+            yield Finding("pod-limit-unchecked", "unchecked", message, fix, *place, workload.name)
 
 
 def findings(workloads: Sequence[Workload]) -> Iterator[Finding]:

@@ -1,12 +1,15 @@
 """Many readings as one, so that a bad file does not hide the next one's errors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from auditor.model.result import InputError, Problem
 from auditor.model.workload import Declarations
 
+T = TypeVar("T")
 
-def read_all(readings: Iterable[Callable[[], Declarations]], earlier: Iterable[Problem] = ()) -> Declarations:
+
+def read_each(readings: Iterable[Callable[[], T]], earlier: Iterable[Problem] = ()) -> list[T]:
     parts, problems = [], list(earlier)
     for reading in readings:
         try:
@@ -14,9 +17,17 @@ def read_all(readings: Iterable[Callable[[], Declarations]], earlier: Iterable[P
         except InputError as error:
             problems += error.problems
     if problems:
-        raise InputError(*problems)
+        raise InputError(*dict.fromkeys(problems))
+    return parts
+
+
+def combined(parts: Sequence[Declarations]) -> Declarations:
     return Declarations(
         tuple(workload for part in parts for workload in part.workloads),
         tuple(finding for part in parts for finding in part.findings),
         tuple(dict.fromkeys(source for part in parts for source in part.inputs)),
     )
+
+
+def read_all(readings: Iterable[Callable[[], Declarations]]) -> Declarations:
+    return combined(read_each(readings))

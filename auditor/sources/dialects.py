@@ -1,16 +1,28 @@
 """Which dialect a document is in, and who reads it. A reader is imported only when it is needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from auditor.model.workload import Declarations, Dialect
 from auditor.sources.documents import Document
-from auditor.sources.options import ReadOptions
+from auditor.sources.files import absolute
 
-
-class Reader(NamedTuple):
-    recognises: Callable[[Any], bool]
-    read: Callable[[list[Document], ReadOptions], Declarations]
+_ORCH_KEYS = {"name", "image", "replicas", "resources", "ports", "env", "healthcheck", "restart", "placement"}
+_ORCH_KEYS |= {"imagePullSecret", "stateful", "securityContext", "autoscaling", "routes"}
+_COMPOSE_KEYS = {"name", "version", "services", "include", "networks", "volumes", "secrets", "configs"}
+_SERVICE_KEYS = (
+    "image",
+    "build",
+    "extends",
+    "provider",
+    "deploy",
+    "scale",
+    "environment",
+    "ports",
+    "volumes",
+)
+_LIMIT_PREFIXES = ("cpu", "mem", "pids_")
 
 
 def _has(data: Any, *keys: str) -> bool:
@@ -44,36 +56,69 @@ def _is_orch(data: Any) -> bool:
     )
 
 
-def _read_kubernetes(documents: list[Document], options: ReadOptions) -> Declarations:
-    from auditor.sources.kubernetes import reader
-
-    return reader.read(documents)
+def _is_surely_kubernetes(document: Document) -> bool:
+    return _has(document.data, "apiVersion", "metadata", "spec", "items")
 
 
-def _read_compose(documents: list[Document], options: ReadOptions) -> Declarations:
-    from auditor.sources.compose import reader
+def _is_surely_compose(document: Document) -> bool:
+    data, services = document.data, document.data.get("services")
+    if Path(document.file).name.lower().startswith(("compose.", "compose-", "docker-compose")):
+        return True
+    if isinstance(services, dict):
+        keys = (key for service in services.values() if isinstance(service, dict) for key in service)
+        return any(key in _SERVICE_KEYS or key.startswith(_LIMIT_PREFIXES) for key in keys)
+    return "include" in data and not document.is_json and data.keys() <= _COMPOSE_KEYS
 
-    return reader.read(documents, options)
+
+def _is_surely_orch(document: Document) -> bool:
+    data = document.data
+    if is_orch_service(data):
+        return True
+    marks = ("name" in data) + isinstance(data.get("image"), str)
+    mostly = not document.is_json and 2 * len(data.keys() & _ORCH_KEYS) > len(data)
+    return marks == 2 or (marks == 1 and mostly)
 
 
-def _read_orch(documents: list[Document], options: ReadOptions) -> Declarations:
-    from auditor.sources.orch import reader
-
-    return reader.read(documents)
+class _Marks(NamedTuple):
+    of_any_file: Callable[[Any], bool]
+    # A folder also holds other tools' files, such as package.json or a chart's values, with the same keys.
+    of_a_listed_file: Callable[[Document], bool]
 
 
 # The first that recognises a document takes it.
-READERS: dict[Dialect, Reader] = {
-    "kubernetes": Reader(_is_kubernetes, _read_kubernetes),
-    "compose": Reader(_is_compose, _read_compose),
-    "orch": Reader(_is_orch, _read_orch),
+_MARKS: dict[Dialect, _Marks] = {
+    "kubernetes": _Marks(_is_kubernetes, _is_surely_kubernetes),
+    "compose": _Marks(_is_compose, _is_surely_compose),
+    "orch": _Marks(_is_orch, _is_surely_orch),
 }
 
 
 def recognise(document: Document) -> Dialect | None:
-    data = document.data
-    dialect = next((dialect for dialect, reader in READERS.items() if reader.recognises(data)), None)
-    # A chart's values, which a folder may hold, also have `image` and `resources`.
-    if dialect == "orch" and document.source.listed and not is_orch_service(data):
-        return dialect if "name" in data or isinstance(data.get("image"), str) else None
-    return dialect
+    if document.source.listed and _is_kustomization(document):
+        return "kubernetes" if "kind" in document.data else None
+    for dialect, marks in _MARKS.items():
+        if marks.of_any_file(document.data):
+            return dialect if not document.source.listed or marks.of_a_listed_file(document) else None
+    return None
+
+
+def read_manifests(dialect: Dialect, documents: list[Document]) -> Declarations:
+    """Compose's files are read by project, in `compose.projects`."""
+    if dialect == "kubernetes":
+        from auditor.sources.kubernetes.reader import read
+    else:
+        from auditor.sources.orch.reader import read
+    return read(documents)
+
+
+def _is_kustomization(document: Document) -> bool:
+    return isinstance(document.data, dict) and Path(document.file).stem.lower() == "kustomization"
+
+
+def patches_of(document: Document) -> Iterator[Path]:
+    """The files that a kustomization lays over others. Each is only a part of an object."""
+    for key in ("patches", "patchesStrategicMerge") if _is_kustomization(document) else ():
+        patches = document.data.get(key)
+        for patch in patches if isinstance(patches, list) else ():
+            if isinstance(name := patch.get("path") if isinstance(patch, dict) else patch, str):
+                yield absolute(Path(document.file).parent / name)

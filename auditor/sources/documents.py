@@ -83,7 +83,7 @@ def documents(source: SourceFile) -> list[Document]:
         raise InputError(Problem("syntax", "Not UTF-8 text. Save the file as UTF-8.", source.name)) from error
     except InputError as error:
         # Under any other name it may be YAML in flow style.
-        if source.name.endswith(".json") or error.problems[0].category != "syntax":
+        if source.name.lower().endswith(".json") or error.problems[0].category != "syntax":
             raise
     return [Document(source, root.data(), root) for root in trees(source.data, source.name)]
 

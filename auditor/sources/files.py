@@ -1,18 +1,21 @@
 """The bytes behind a command's FILE arguments."""
 
 import hashlib
+import os
+import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from auditor.model.files import note_inputs, read_past
 from auditor.model.result import InputError, Problem
+from auditor.sources.folders import walk
 
 MAX_FILE_BYTES = 128 << 20
+MAX_LISTED_BYTES = 512 << 20
 STANDARD_INPUT = "<stdin>"
-_MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class SourceFile(Struct, frozen=True):
@@ -28,24 +31,60 @@ class SourceFile(Struct, frozen=True):
 
 
 def read_files(arguments: Sequence[str]) -> list[SourceFile]:
-    """Each argument is a file, `-`, or a folder of manifests. A file that is reached twice is read once."""
-    sources: dict[Path | None, SourceFile] = {}
+    """Each argument is a file, `-`, or a folder of manifests."""
+    names: dict[str, bool] = {}
     problems: list[Problem] = []
     for argument in arguments:
+        if not is_folder(argument):
+            names[argument] = False
+            continue
+        listing = walk(Path(argument))
+        problems += listing.unreadable or ([] if listing.files else [no_manifests(Path(argument))])
+        # There is no finding here to name a file in, so one that git ignores is read too.
+        for path in sorted((*listing.files, *listing.ignored)):
+            names.setdefault(str(path), True)
+    return read_listed(names, problems)
+
+
+def read_listed(names: Mapping[str, bool], earlier: Sequence[Problem]) -> list[SourceFile]:
+    """`names` says of each file whether a folder merely holds it. One that is reached twice is read once."""
+    sources: dict[Path | None, SourceFile] = {}
+    problems, listed_bytes = list(earlier), 0
+    for name, listed in names.items():
+        identity = None if name == "-" else absolute(name)
+        if identity in sources and (listed or not sources[identity].listed):
+            continue
         try:
-            require_utf8(argument)
-            listed = argument not in ("-", "") and Path(argument).is_dir()
-            for name in _manifests(argument) if listed else [argument]:
-                identity = None if name == "-" else Path(name).absolute()
-                if identity not in sources:
-                    sources[identity] = _read(name, listed)
+            # Opening a pipe would wait for ever.
+            if listed and not stat.S_ISREG(Path(name).stat().st_mode):
+                raise InputError(Problem("file", "Cannot read it: it is not a regular file.", name))
+            sources[identity] = _read(name, listed)
+            listed_bytes += len(sources[identity].data) if listed else 0
         except OSError as error:
-            problems.append(Problem("file", f"Cannot read it: {error.strerror}.", error.filename or argument))
+            problems.append(Problem("file", f"Cannot read it: {error.strerror}.", name))
         except InputError as error:
             problems += error.problems
+        if listed_bytes > MAX_LISTED_BYTES:
+            message = f"The folders' files are over the limit of {MAX_LISTED_BYTES >> 20} MiB. Name fewer."
+            raise InputError(*problems, Problem("limit", message, name))
     if problems:
         raise InputError(*problems)
     return list(sources.values())
+
+
+def is_folder(argument: str) -> bool:
+    return argument != "-" and os.path.isdir(argument)  # noqa: PTH112 - Path.is_dir can raise
+
+
+def absolute(name: str | Path) -> Path:
+    """As Compose makes it, without following links."""
+    return Path(os.path.abspath(name))  # noqa: PTH100
+
+
+def no_manifests(folder: Path) -> Problem:
+    require_utf8(str(folder))
+    message = "The folder has no .yaml, .yml or .json file, outside hidden and git-ignored subfolders."
+    return Problem("file", message, str(folder))
 
 
 def require_utf8(*names: str | None) -> None:
@@ -53,19 +92,6 @@ def require_utf8(*names: str | None) -> None:
     for name in filter(None, names):
         if (printable := name.encode(errors="replace").decode()) != name:
             raise InputError(Problem("file", "This name is not UTF-8. Use another.", printable))
-
-
-def _manifests(folder: str) -> list[str]:
-    """As `kubectl apply -f FOLDER` lists them: subfolders are left out."""
-    names = sorted(
-        str(path)
-        for path in Path(folder).iterdir()
-        if path.suffix in _MANIFEST_SUFFIXES and not path.name.startswith(".") and not path.is_dir()
-    )
-    if not names:
-        message = "The folder has no .yaml, .yml or .json file. Subfolders are not read: name them too."
-        raise InputError(Problem("file", message, folder))
-    return names
 
 
 def _read(name: str, listed: bool) -> SourceFile:

@@ -1,55 +1,105 @@
 """From a command's FILE arguments to what they declare."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 from msgspec import structs
 
+from auditor.model.naming import listed
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Declarations, Dialect, Input
 from auditor.sources import checks
-from auditor.sources.combining import read_all
-from auditor.sources.compose.discovery import is_project_folder
-from auditor.sources.dialects import READERS, recognise
-from auditor.sources.documents import Document, SourceFile, documents, read_files
-from auditor.sources.options import ReadOptions
+from auditor.sources.combining import combined, read_each
+from auditor.sources.dialects import patches_of, read_manifests, recognise
+from auditor.sources.documents import Document, SourceFile, documents
+from auditor.sources.files import absolute, read_listed
+from auditor.sources.gathering import Gathered, looks_declared, skipped, unrendered
+from auditor.sources.naming import told_apart
+from auditor.sources.options import Deployments, ReadOptions
 
 _EXPECTED = "`name` and `image` (orch), `services` (Compose), or `apiVersion` and `kind` (Kubernetes)"
+_NAME_IT = "If it should be one, name it on the command line to see what it lacks."
+_FOREIGN_ONE_BY_ONE = 10
 
 
-def load(files: Sequence[str], options: ReadOptions = ReadOptions()) -> Declarations:  # noqa: B008
-    """Read files, folders and `-` as their deployers would. `InputError` holds every file's problems."""
-    projects = [name for name in files if options.dialect in (None, "compose") and is_project_folder(name)]
-    sources = read_files([name for name in files if name not in projects])
-    by_dialect: dict[Dialect, list[Document]] = {}
-    problems: list[Problem] = []
-    skipped: list[Finding] = []
-    for source in sources:
-        try:
-            sorted_documents = _with_dialects(source, options.dialect)
-        except InputError as error:
-            problems += error.problems
-            continue
-        if not sorted_documents:
-            skipped.append(_skipped(source))
-        for dialect, document in sorted_documents:
-            by_dialect.setdefault(dialect, []).append(document)
+def load(
+    files: Sequence[str],
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    *,
+    as_deployed: bool = False,
+    deployments: Deployments = dict,
+) -> Declarations:
+    """Read files, folders and `-` as their deployers would. `InputError` holds every file's problems.
 
-    own = Declarations((), tuple(skipped), tuple(Input(source.name, source.sha256) for source in sources))
-    readings: list[Callable[[], Declarations]] = [lambda: own]
-    readings += [partial(READERS[dialect].read, group, options) for dialect, group in by_dialect.items()]
-    readings += [partial(_read_project, folder, options) for folder in dict.fromkeys(projects)]
-    if len(readings) == 1 and not problems:
-        problems.append(Problem("required", f"No file has {_EXPECTED}."))
-    declared = read_all(readings, problems)
+    With `as_deployed`, a Compose project's folder is that project alone, and its other files are only named.
+    """
+    found = Gathered(files, options, as_deployed=as_deployed)
+    sources = read_listed(found.files, found.problems)
+    by_dialect, problems = _by_dialect(sources, found, options.dialect)
+    readings: list[Callable[[], list[Declarations]]] = [
+        partial(_read_apart, dialect, group) for dialect, group in by_dialect.items() if dialect != "compose"
+    ]
+    if found.projects or "compose" in by_dialect:
+        from auditor.sources.compose import projects
+
+        in_compose = partial(
+            projects.read, found.projects, by_dialect.get("compose", []), options, deployments
+        )
+        readings.insert([*by_dialect, "compose"].index("compose"), in_compose)
+    if not readings and not problems:
+        unread = [Problem("file", f"{each.message} {each.fix}", each.file) for each in found.left_out]
+        problems += [Problem("required", f"No file has {_EXPECTED}."), *dict.fromkeys(unread)]
+    parts = told_apart([part for parts in read_each(readings, problems) for part in parts])
+    own = Declarations(inputs=tuple(Input(source.name, source.sha256) for source in sources))
+    declared = combined([own, *parts])
 
     checks.require_usable(declared.workloads)
-    return structs.replace(declared, findings=(*declared.findings, *checks.findings(declared.workloads)))
+    read = {absolute(each.file) for part in parts for each in part.inputs}
+    read |= {absolute(document.file) for group in by_dialect.values() for document in group}
+    findings = (*declared.findings, *checks.findings(declared.workloads), *_left_out(found, read))
+    return structs.replace(declared, findings=findings)
 
 
-def _with_dialects(source: SourceFile, forced: Dialect | None) -> list[tuple[Dialect, Document]]:
-    """Empty for a file that a folder merely holds, such as a chart's values."""
-    found = documents(source)
+def _by_dialect(
+    sources: Sequence[SourceFile], found: Gathered, forced: Dialect | None
+) -> tuple[dict[Dialect, list[Document]], list[Problem]]:
+    """What a folder merely holds, such as a chart's values, is added to `found`'s lists."""
+    sorted_documents: list[tuple[Dialect, Document]] = []
+    patches: set[Path] = set()
+    problems: list[Problem] = []
+    for source in sources:
+        try:
+            parsed = documents(source)
+            patches.update(*map(patches_of, parsed))
+            in_file = _with_dialects(source, parsed, None if source.listed and found.projects else forced)
+        except InputError as error:
+            if not _is_another_tools(source, error.problems[0]):
+                problems += error.problems
+                continue
+            in_file = []
+        sorted_documents += in_file
+        if not in_file:
+            found.foreign.append(source.name)
+    by_dialect: dict[Dialect, list[Document]] = {}
+    for dialect, document in sorted_documents:
+        if patches and document.source.listed and absolute(document.file) in patches:
+            found.left_out.append(unrendered(document.file, "kustomization's patches", "kubectl kustomize"))
+        else:
+            by_dialect.setdefault(dialect, []).append(document)
+    return by_dialect, problems
+
+
+def _is_another_tools(source: SourceFile, problem: Problem) -> bool:
+    """Such as JSON with comments. Broken YAML is nobody's format, and stays an error."""
+    is_broken_yaml = problem.category == "syntax" and not source.name.lower().endswith(".json")
+    return source.listed and not is_broken_yaml and not looks_declared(source.data)
+
+
+def _with_dialects(
+    source: SourceFile, found: list[Document], forced: Dialect | None
+) -> list[tuple[Dialect, Document]]:
     dialects = [forced or recognise(document) for document in found]
     if first := next(filter(None, dialects), None):
         # orch reads only a file's first document, whatever follows it.
@@ -65,17 +115,40 @@ def _with_dialects(source: SourceFile, forced: Dialect | None) -> list[tuple[Dia
     raise InputError(found[0].problem(category, f"Expected a mapping with {_EXPECTED}."))
 
 
-def _skipped(source: SourceFile) -> Finding:
-    return Finding(
-        "file-skipped",
-        "warning",
-        "This file is not an orch, Compose or Kubernetes declaration, so it was not read.",
-        "If it should be one, name it on the command line to see what it lacks.",
-        source.name,
-    )
+def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
+    """Manifests are read together, but folders that declare the same name are separate deployments."""
+    try:
+        declared = read_manifests(dialect, group)
+        checks.require_usable(declared.workloads)
+    except InputError as error:
+        if all(problem.category != "duplicate-name" for problem in error.problems):
+            raise
+        folders = [absolute(document.file).parent for document in group]
+        depth = len(Path(os.path.commonpath(folders)).parts)
+        branches: dict[tuple[str, ...], list[Document]] = {}
+        for folder, document in zip(folders, group, strict=True):
+            branches.setdefault(folder.parts[depth : depth + 1], []).append(document)
+        if len(branches) == 1:
+            raise
+        readings = (partial(_read_apart, dialect, branch) for branch in branches.values())
+        return [part for parts in read_each(readings) for part in parts]
+    return [declared]
 
 
-def _read_project(folder: str, options: ReadOptions) -> Declarations:
-    from auditor.sources.compose import reader
-
-    return reader.read_folder(folder, options)
+def _left_out(found: Gathered, read: set[Path]) -> Iterator[Finding]:
+    """A file that was passed over may have been read after all, as a part of a project."""
+    yield from (each for each in dict.fromkeys(found.left_out) if absolute(each.file or "") not in read)
+    foreign = [name for name in dict.fromkeys(found.foreign) if absolute(name) not in read]
+    what = "not an orch, Compose or Kubernetes declaration"
+    if len(foreign) <= _FOREIGN_ONE_BY_ONE:
+        yield from (
+            skipped(name, "info", f"This file is {what}, so it was not read.", _NAME_IT) for name in foreign
+        )
+        return
+    by_folder: dict[Path, list[str]] = {}
+    for path in map(Path, foreign):
+        by_folder.setdefault(path.parent, []).append(path.name)
+    for folder, names in by_folder.items():
+        yield skipped(
+            folder, "info", f"Not read, since each is {what}: {listed(names, len(names))}.", _NAME_IT
+        )

@@ -1,8 +1,11 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from auditor.model.workload import Dialect
+
+# Asked only where it matters: the files that each running Compose project was made from, and its name.
+Deployments = Callable[[], Mapping[tuple[str, ...], str]]
 
 
 class ReadOptions(Struct, frozen=True):

@@ -42,6 +42,14 @@ def test_one_unlimited_replica_leaves_the_total_unlimited(auditor, examples):
     assert total["limits"] == {"nano_cpus": 1_750_000_000, "memory_bytes": None, "pids": None}
 
 
+def test_the_total_adds_the_limits_that_there_are_and_counts_the_rest(auditor):
+    pod = "---\napiVersion: v1\nkind: Pod\nmetadata: {name: %s}\n"
+    pod += "spec: {containers: [{name: c, image: a%s}]}\n"
+    text = pod % ("a", ", resources: {limits: {memory: 1Gi}}") + pod % ("b", "")
+    table = auditor("validate", "-", stdin=text, COLUMNS="200").stdout
+    assert "1Gi, and 1 without a limit" in next(line for line in table.splitlines() if "Total" in line)
+
+
 def test_a_warning_fails_only_on_request(auditor):
     statuses = [auditor("validate", "-", *more, stdin=HEAD).status for more in ([], ["--fail-on", "warning"])]
     assert statuses == [0, 2]
@@ -77,8 +85,8 @@ def test_the_service_json_example(auditor, examples):
     assert (atlas["requests"]["nano_cpus"], atlas["limits"]["nano_cpus"]) == (250_000_000, 500_000_000)
 
 
-def test_no_workload_is_a_warning(auditor, examples):
+def test_no_workload_is_no_pass(auditor, examples):
     text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
     for command in (["validate"], ["plan", "--nodes", examples / "nodes.yaml"]):
-        outcome = auditor(*command, "-", "--format", "json", "--fail-on", "warning", stdin=text)
-        assert (outcome.status, outcome.json["findings"][0]["code"]) == (2, "no-workloads")
+        outcome = auditor(*command, "-", "--format", "json", stdin=text)
+        assert (outcome.status, outcome.json["findings"][0]["code"]) == (3, "no-workloads")

@@ -6,22 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from auditor.audit.recording import Recording
 from auditor.audit.scan.census import Census
 from auditor.audit.scan.fleet import endpoints_of, survey_fleet
 from auditor.audit.scan.matching import Matcher
 from auditor.audit.scan.pressure import pressure_findings
-from auditor.audit.scan.selection import Selection
+from auditor.audit.scan.selection import Selection, Subject
+from auditor.audit.scan.sightings import COMPOSE
 from auditor.audit.scan.survey import Brief
 from auditor.engine.api import DEFAULT_TIMEOUT
 from auditor.lab.interruptions import Interrupted, Interruptions
+from auditor.model.host import Endpoint
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Declarations
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
-    from auditor.sources import ReadOptions
+    from auditor.sources.options import Deployments, ReadOptions
 
 Progress = Callable[[str], None]
 
@@ -68,10 +72,10 @@ def _unguarded(recording: Recording, work: Callable[[None], None]) -> None:
 
 def _work(options: ScanOptions, recording: Recording, progress: Progress, session: "Session | None") -> None:
     options.selection.check()
-    declared = _read(options)
+    endpoints = endpoints_of(options.hosts, options.contexts)
+    declared = _read(options, partial(_deployments, endpoints, options.timeout, progress))
     recording.update(inputs=declared.inputs, findings=declared.findings)
     brief = Brief(Matcher(declared.workloads, options.matches), options.selection)
-    endpoints = endpoints_of(options.hosts, options.contexts)
     with ExitStack() as own_connections:
         connections = session.connections if session else own_connections
         fleet = survey_fleet(endpoints, brief, options.timeout, connections, progress)
@@ -94,9 +98,27 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
     recording.judge(census.replicas)
 
 
-def _read(options: ScanOptions) -> Declarations:
+def _read(options: ScanOptions, deployments: "Deployments") -> Declarations:
     if not options.files:
         return Declarations()
-    from auditor.sources import ReadOptions, load
+    from auditor.sources import ReadOptions, checks, load
 
-    return load(options.files, options.reading or ReadOptions())
+    reading = options.reading or ReadOptions()
+    declared = load(options.files, reading, as_deployed=True, deployments=deployments)
+    checks.require_countable(declared.workloads)
+    asked = [each for each in declared.workloads if not options.selection.excludes(Subject((each.name,), {}))]
+    return replace(declared, findings=(*declared.findings, *checks.pod_limits(asked)))
+
+
+def _deployments(
+    endpoints: Sequence[Endpoint], timeout: float, progress: Progress
+) -> dict[tuple[str, ...], str]:
+    """Compose labels each container with the files that it was made from."""
+    listing_only = Brief(Matcher((), ()), Selection(excluded_names=["*"]))
+    with ExitStack() as connections:
+        surveys = survey_fleet(endpoints, listing_only, timeout, connections, progress).surveys
+    return {
+        tuple(files.split(",")): each.service.project
+        for each in (entry.sighting for survey in surveys for entry in survey.entries)
+        if each.service and (files := each.labels.get(f"{COMPOSE}project.config_files"))
+    }

@@ -84,9 +84,13 @@ class Census:
                 self._reported.append(entry.subject)
 
     def _count(self, target: Target, site: Site, entries: list[Entry]) -> None:
-        live = [entry for entry in entries if entry.sighting.live]
+        done = [entry for entry in entries if target.workload.may_finish and entry.sighting.succeeded]
+        self._reported += [entry.subject for entry in done if entry.selected]
+        unfinished = [entry for entry in entries if not (done and entry.sighting.succeeded)]
+        live = [entry for entry in unfinished if entry.sighting.live]
         wanted = max(len(live), 1) if target.workload.placement.every_node else target.workload.replicas
-        stopped = [entry for entry in entries if not entry.sighting.live]
+        wanted = max(wanted - len(done), min(wanted, len(live)))
+        stopped = [entry for entry in unfinished if not entry.sighting.live]
         stopped.sort(key=lambda entry: -entry.sighting.created)
         doubt = self._doubt(site)
         # A stopped container says why a replica is absent, unless that replica may be elsewhere.
@@ -127,7 +131,7 @@ class Census:
         reason = doubt or "no container was found for it"
         if not doubt and target.project:
             reason += f" in the project {target.project}"
-            if site.kind == "fleet" and (projects := self._projects.get(target.workload.name)):
+            if site.kind == "fleet" and (projects := self._projects.get(target.workload.service)):
                 reason += f" (if it is the one in {listed(projects)}, say so with --project-name)"
         replica = unread_replica(
             target.workload.name, target, Placement(strategy="observed", node=None, reason=reason)

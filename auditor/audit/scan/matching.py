@@ -33,7 +33,7 @@ class Target(Struct, frozen=True, eq=False):
     @property
     def services(self) -> tuple[Service, ...]:
         if self.project is not None:
-            name = self.workload.name
+            name = self.workload.service
             return Service("compose", self.project, name), Service("swarm", self.project, name)
         if self.workload.service_id and not self.matches:
             return (Service("orch", "", self.workload.service_id),)
@@ -49,9 +49,9 @@ class Target(Struct, frozen=True, eq=False):
         if self.project is not None:
             return {
                 f"{COMPOSE}project": self.project,
-                f"{COMPOSE}service": self.workload.name,
+                f"{COMPOSE}service": self.workload.service,
                 STACK_LABEL: self.project,
-                f"{SWARM}service.name": f"{self.project}_{self.workload.name}",
+                f"{SWARM}service.name": f"{self.project}_{self.workload.service}",
             }
         service_id = self.workload.service_id
         return dict(self.matches) or ({ORCH_SERVICE: service_id} if service_id else {})
@@ -69,9 +69,18 @@ class Matcher:
             for workload in workloads
             for container in workload.containers
         ]
-        self._by_service = {service: target for target in self.targets for service in target.services}
+        self._by_service: dict[Service, Target] = {}
+        self._by_name: dict[str, list[Target]] = {}
         self._by_label: dict[Label, list[Target]] = {}
         for target in self.targets:
+            for service in target.services:
+                if (first := self._by_service.setdefault(service, target)) is not target:
+                    raise UsageError(
+                        f"{first.name} and {target.name} would both be {service} on an engine."
+                        " Scan them one at a time, or give each project a `name` of its own."
+                    )
+            if target.project and target.workload.container_name:
+                self._by_name.setdefault(target.workload.container_name, []).append(target)
             for label in target.matches:
                 self._by_label.setdefault(label, []).append(target)
         self._names = {workload.name for workload in workloads}
@@ -92,7 +101,10 @@ class Matcher:
                 )
             if found:
                 return next(iter(found))
-        return self._by_service.get(sighting.service) if sighting.service else None
+        if sighting.service in self._by_service:
+            return self._by_service[sighting.service]
+        named = self._by_name.get(sighting.name, ())
+        return named[0] if len(named) == 1 else None
 
     def name_for(self, sighting: Sighting) -> str:
         """What stands for the workload where no file declares one."""

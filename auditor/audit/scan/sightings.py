@@ -1,5 +1,6 @@
 """A container as a listing shows it, and what its deployer's labels say that it is."""
 
+import re
 import time
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from auditor.engine.swarm import STACK_LABEL
 COMPOSE = "com.docker.compose."
 SWARM = "com.docker.swarm."
 ORCH_SERVICE = "orch.service_id"
+_PODMAN_COMPOSE = "io.podman.compose."
 
 _LIVE = ("running", "paused", "restarting")
 # A container that was created longer ago than this, and never started, is not starting.
@@ -40,6 +42,8 @@ class Sighting(Struct, frozen=True, kw_only=True):
     created: int = 0
     # It runs, or is about to.
     live: bool = True
+    # It exited with status 0.
+    succeeded: bool = False
     service: Service | None = None
     # Compose's container number or Swarm's slot, which outlast the container.
     number: int | None = None
@@ -47,6 +51,7 @@ class Sighting(Struct, frozen=True, kw_only=True):
 
 class _Listed(ListedContainer, frozen=True):
     created: int = 0
+    status: str = ""
 
 
 def list_containers(engine: Engine, *, stopped_too: bool) -> list[Sighting]:
@@ -62,15 +67,22 @@ def list_containers(engine: Engine, *, stopped_too: bool) -> list[Sighting]:
             each.id,
             each.created,
             live=each.state in _LIVE or (each.state == "created" and each.created > recently),
+            succeeded=each.status.startswith("Exited (0)"),
         )
         for each in engine.api.get("/containers/json", list[_Listed], query)
     ]
 
 
 def sighting_of(
-    name: str, labels: dict[str, str], container_id: str | None = None, created: int = 0, *, live: bool = True
+    name: str,
+    labels: dict[str, str],
+    container_id: str | None = None,
+    created: int = 0,
+    *,
+    live: bool = True,
+    succeeded: bool = False,
 ) -> Sighting:
-    service, digits = _service_and_number(labels)
+    service, digits = _service_and_number(name, labels)
     number = int(digits) if digits.isdecimal() and len(digits) < 10 else 0
     return Sighting(
         name=name,
@@ -79,12 +91,13 @@ def sighting_of(
         # A global service's tasks then go by name, which has the node's ID, and so keep their order.
         created=0 if service and service.deployer == "swarm" else created,
         live=live,
+        succeeded=succeeded,
         service=service,
         number=number or None,
     )
 
 
-def _service_and_number(labels: dict[str, str]) -> tuple[Service | None, str]:
+def _service_and_number(container: str, labels: dict[str, str]) -> tuple[Service | None, str]:
     if name := labels.get(f"{SWARM}service.name"):
         stack = labels.get(STACK_LABEL, "")
         slot = labels.get(f"{SWARM}task.name", "").removeprefix(f"{name}.").partition(".")[0]
@@ -95,6 +108,11 @@ def _service_and_number(labels: dict[str, str]) -> tuple[Service | None, str]:
         return Service("orch", "", service_id), ""
     project, name = labels.get(f"{COMPOSE}project"), labels.get(f"{COMPOSE}service")
     number = labels.get(f"{COMPOSE}container-number", "")
+    if podman_project := labels.get(f"{_PODMAN_COMPOSE}project"):
+        named = re.fullmatch(rf"{re.escape(podman_project)}[-_](.+)[-_](\d+)", container)
+        project = project or podman_project
+        name = name or labels.get(f"{_PODMAN_COMPOSE}service") or (named[1] if named else None)
+        number = number or (named[2] if named else "")
     # Compose puts its project, service and version on images that it builds, whoever then runs them.
     inherited = f"{COMPOSE}version" in labels and not number
     if project and name and not inherited and labels.get(f"{COMPOSE}oneoff", "").lower() != "true":

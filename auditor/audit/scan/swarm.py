@@ -107,7 +107,8 @@ def _sighting(service: PublishedService, task: PublishedTask) -> Sighting:
         "node.id": task.node_id,
     }
     labels = (task.spec.container_spec and task.spec.container_spec.labels) or {}
-    return sighting_of(name, labels | {SWARM + key: value for key, value in own.items()}, task.container_id)
+    labels = labels | {SWARM + key: value for key, value in own.items()}
+    return sighting_of(name, labels, task.container_id, succeeded=task.status.state == "complete")
 
 
 def _unlisted(entry: Entry, task: PublishedTask, node: Survey | None) -> Entry:

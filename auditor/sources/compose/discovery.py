@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
+NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _OVERRIDE_NAMES = (
     "compose.override.yml",
     "compose.override.yaml",
@@ -15,11 +15,8 @@ _OVERRIDE_NAMES = (
 _ASSIGNMENT = re.compile(r"\s*(?:export\s+)?(?:([\w.-]+)\s*[=:])?\s*(.*)")
 
 
-def is_project_folder(argument: str) -> bool:
-    if argument == "-" or not os.path.isdir(argument):  # noqa: PTH112 - Path.is_dir can raise
-        return False
-    folder = Path(argument)
-    return bool(_first(folder, _NAMES)) or "COMPOSE_FILE" in dict(assignments([folder / ".env"]))
+def is_project_folder(folder: Path) -> bool:
+    return bool(_first(folder, NAMES)) or "COMPOSE_FILE" in dict(assignments([folder / ".env"]))
 
 
 def project_files(folder: Path, env_files: Sequence[str]) -> list[Path]:
@@ -27,12 +24,12 @@ def project_files(folder: Path, env_files: Sequence[str]) -> list[Path]:
     settings = dict(assignments(env_paths(folder, env_files))) | dict(os.environ)
     if listed := settings.get("COMPOSE_FILE"):
         return [folder / name for name in listed.split(settings.get("COMPOSE_PATH_SEPARATOR") or os.pathsep)]
-    return _first(folder, _NAMES) + _first(folder, _OVERRIDE_NAMES)
+    return _first(folder, NAMES) + _first(folder, _OVERRIDE_NAMES)
 
 
 def override_beside(file: Path) -> Path | None:
     """The file that a plain `docker compose up` would lay over `file`."""
-    return next(iter(_first(file.parent, _OVERRIDE_NAMES)), None) if file.name in _NAMES else None
+    return next(iter(_first(file.parent, _OVERRIDE_NAMES)), None) if file.name in NAMES else None
 
 
 def env_paths(folder: Path, env_files: Sequence[str]) -> list[Path]:

@@ -31,7 +31,7 @@ class Layers:
         self.env_files = discovery.env_paths(Path(project.directory), project.env_files)
         self._by_path: dict[Path, list[Document]] = {}
         self._services: dict[str, list[Written]] = {}
-        self._included: set[Path] = set()
+        self.included: set[Path] = set()
         self.documents = list(given) or [found for path in self._top_files() for found in self._open(path)]
         self.sources += dict.fromkeys(document.source for document in given)
         for document in self.documents:
@@ -86,8 +86,8 @@ class Layers:
             self.env_files += [folder / name for name in _texts(entry.get("env_file"))]
             for name in _texts(entry.get("path") or entry):
                 path = Path(os.path.normpath(folder / name))
-                if path not in self._included and depth < MAX_NESTING:
-                    self._included.add(path)
+                if path not in self.included and depth < MAX_NESTING:
+                    self.included.add(path)
                     self.env_files.append(path.parent / ".env")
                     for included in self._open(path):
                         self._lay(included, path.parent, depth + 1)

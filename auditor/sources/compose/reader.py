@@ -1,10 +1,8 @@
 """Compose files to workloads."""
 
 import json
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +14,11 @@ from auditor.sources.combining import read_all
 from auditor.sources.compose import discovery, placement
 from auditor.sources.compose.config import resolve
 from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.left_out import left_out
 from auditor.sources.compose.resources import SPELLINGS, lookup, service_requests, service_resources
 from auditor.sources.compose.slips import Slips
 from auditor.sources.documents import Document
-from auditor.sources.files import STANDARD_INPUT, require_utf8
+from auditor.sources.files import STANDARD_INPUT, absolute, require_utf8
 from auditor.sources.options import ReadOptions
 from auditor.sources.problems import field_name
 from auditor.units.errors import QuantityError
@@ -36,19 +35,12 @@ _NOT_TRIED = (
 )
 
 
-def read(documents: list[Document], options: ReadOptions) -> Declarations:
-    """Named files are one project, as with `-f`. Each that a folder merely holds is its own."""
-    named = [document for document in documents if not document.source.listed]
-    listed = groupby((document for document in documents if document.source.listed), lambda found: found.file)
-    groups = [named, *(list(in_file) for _, in_file in listed)]
-    return read_all(partial(_read_files, group, options) for group in groups if group)
+def layers_of_folder(folder: Path, options: ReadOptions) -> Layers:
+    return Layers(_project(folder, (), options))
 
 
-def read_folder(folder: str, options: ReadOptions) -> Declarations:
-    return _read(Layers(_project(Path(folder), (), options)))
-
-
-def _read_files(documents: list[Document], options: ReadOptions) -> Declarations:
+def layers_of_files(documents: list[Document], options: ReadOptions) -> Layers:
+    """As one project, like Compose's `-f`."""
     sources = {document.file: document.source for document in documents}.values()
     # Standard input and `<(...)` can be read only once, so Compose is handed the bytes.
     streams = [
@@ -56,11 +48,15 @@ def _read_files(documents: list[Document], options: ReadOptions) -> Declarations
     ]
     if len(streams) > 1:
         raise InputError(Problem("usage", "Only one Compose file can come from a pipe.", streams[1].name))
-    files = ["-" if source in streams else os.path.abspath(source.name) for source in sources]  # noqa: PTH100
+    files = ["-" if source in streams else str(absolute(source.name)) for source in sources]
     folder = next((Path(file).parent for file in files if file != "-"), Path())
     project = _project(folder, files, options, streams[0].data if streams else None)
-    declared = _read(Layers(project, documents))
-    unread = _unread_override(documents[0].file) if len(files) == 1 else ()
+    return Layers(project, documents)
+
+
+def read_named(layers: Layers) -> Declarations:
+    declared = read(layers)
+    unread = _unread_override(layers.first_file) if len(layers.project.files) == 1 else ()
     return structs.replace(declared, findings=(*declared.findings, *unread))
 
 
@@ -73,7 +69,7 @@ def _project(
 ) -> ComposeProject:
     project = ComposeProject(
         name=options.project_name or "",
-        directory=os.path.abspath(folder),  # noqa: PTH100 - as Compose does, without following links
+        directory=str(absolute(folder)),
         files=tuple(files),
         env_files=tuple(str(Path(file).absolute()) for file in options.env_files),
         profiles=tuple(options.profiles),
@@ -94,18 +90,41 @@ def _unread_override(file: str) -> Iterator[Finding]:
         )
 
 
-def _read(layers: Layers) -> Declarations:
+def read(layers: Layers) -> Declarations:
     resolved = resolve(layers.project, layers=layers)
     project = structs.replace(layers.project, name=resolved.get("name") or layers.project.name)
     services = resolved.get("services") or {}
     swarm, interpolate = placement.is_for_swarm(resolved, layers), cache(partial(_interpolate, project))
     # Compose sorts its services, and the files' own order is the one that the user knows.
     names = [name for name in dict.fromkeys([*layers.service_names, *services]) if name in services]
+    awaited = _awaited(services)
     declared = read_all(
-        partial(_service, name, services[name], project, layers, swarm, interpolate) for name in names
+        partial(_service, name, services[name], project, layers, swarm, name in awaited, interpolate)
+        for name in names
+        if not services[name].get("provider")
     )
-    return structs.replace(
-        declared, inputs=tuple(Input(source.name, source.sha256) for source in layers.sources)
+    return Declarations(
+        declared.workloads,
+        (*declared.findings, *left_out(services, layers)),
+        tuple(Input(source.name, source.sha256) for source in layers.sources),
+    )
+
+
+def _awaited(services: Mapping[str, Any]) -> set[str]:
+    """The services that others wait to see finished."""
+    return {
+        name
+        for service in services.values()
+        for name, dependency in (service.get("depends_on") or {}).items()
+        if lookup(dependency, "condition") == "service_completed_successfully"
+    }
+
+
+def _is_never_restarted(service: Mapping[str, Any]) -> bool:
+    return (
+        service.get("restart") == "no"
+        or lookup(service, "deploy", "restart_policy", "condition") == "none"
+        or lookup(service, "deploy", "mode") in ("replicated-job", "global-job")
     )
 
 
@@ -125,6 +144,7 @@ def _service(
     project: ComposeProject,
     layers: Layers,
     swarm: bool,
+    awaited: bool,
     interpolate: Callable[[str], str],
 ) -> Declarations:
     def refusal(complaint: str, *path: str) -> Problem:
@@ -163,6 +183,9 @@ def _service(
         stack_ports=stack_ports,
         placement=placement.rules(service),
         project=project,
+        service=name,
+        container_name=service.get("container_name"),
+        may_finish=awaited or _is_never_restarted(service),
     )
     return Declarations((workload,), tuple(Slips(name, service, resources, layers, interpolate)))
 

@@ -26,6 +26,8 @@ STRICTER = ("mem-minus-one", "cpus-negative")
 # The rows hold Compose's spelling. A workload has one number for a quota, and None for no limit.
 NORMALISED = {"cpu-quota-only": {"nano_cpus": 500_000_000}, "pids-minus-one": {"pids": None}}
 FINDINGS = {
+    "compose-file-var-skips-override": [("overlay-not-counted", "info", None)],
+    "profile-inactive": [("service-left-out", "info", 7)],
     "mem-string-0.5": [("limit-erased", "error", 4)],
     "merge-key-shallow-loses-limits": [("limit-erased", "error", 11)] * 2,
     "mem-below-engine-minimum": [("below-docker-minimum", "warning", 4)],

@@ -1,0 +1,42 @@
+"""Name the services and settings of a project that no command checks."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from auditor.model.resources import Limits
+from auditor.model.result import Finding
+from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.resources import service_resources
+
+_OTHER_LIMITS = {
+    "ulimits": "Read them in /proc/1/limits, in the container.",
+    "storage_opt": "Read the size with `df /`, in the container.",
+}
+# What runs outside the service's container, and so under none of its limits.
+_OUTSIDE = {
+    "pre_start": ("pre_start hooks", "To limit one, make it a service that this one waits for."),
+    "build": ("build steps", "To limit those, limit the builder: see `docker buildx create --driver-opt`."),
+}
+
+
+def left_out(services: Mapping[str, Any], layers: Layers) -> Iterator[Finding]:
+    def finding(code: str, name: str, key: str, message: str, fix: str) -> Finding:
+        origin = layers.origin(name, key)
+        return Finding(code, "info", message, fix, origin.file, origin.line, name)
+
+    for name in layers.service_names:
+        if name not in services and layers.written(name, "profiles"):
+            message = "None of this service's profiles is active, so it was not checked."
+            yield finding("service-left-out", name, "profiles", message, "Add --profile to check it.")
+    for name, service in services.items():
+        if service.get("provider"):
+            message = "A provider runs this service, so it has no container to check."
+            yield finding("service-left-out", name, "provider", message, "Set its limits with the provider.")
+            continue
+        for key, fix in _OTHER_LIMITS.items():
+            if service.get(key):
+                yield finding("setting-not-checked", name, key, f"Not checked: {key}.", fix)
+        for key, (what, fix) in _OUTSIDE.items():
+            if service.get(key) and service_resources(service).limits != Limits():
+                message = f"Not checked: {what}, which run with none of this service's limits."
+                yield finding("setting-not-checked", name, key, message, fix)
