@@ -11,6 +11,7 @@ from auditor.units.display import bytes_text, cpu_text
 
 MAX_REPLICAS = 100_000
 POD_LIMITS = ("spec.resources.limits.cpu", "spec.resources.limits.memory")
+_OTHER_LIMITS = ("blkio_config", "cpu_rt_runtime", "resources.limits.", "spec.resources.limits.")
 
 _SMALLEST: dict[Dialect, dict[Resource, str]] = {
     "orch": {"cpu": "10m", "memory": "6Mi"},
@@ -58,6 +59,16 @@ def pod_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
             fix = "Move the limit to the containers, or read it in the pod's cgroup on its node."
             place = workload.origin.file, workload.origin.line
             yield Finding("pod-limit-unchecked", "unchecked", message, fix, *place, workload.name)
+
+
+def other_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    """For a command that reads only the limits on CPU, memory and pids."""
+    for workload in workloads:
+        names = (name for container in workload.containers for name in container.not_tried)
+        if limits := [name for name in names if name.startswith(_OTHER_LIMITS) and name not in POD_LIMITS]:
+            message, fix = f"{workload.name}: not checked: {listed(limits)}.", "Check that by other means."
+            place = workload.origin.file, workload.origin.line
+            yield Finding("setting-not-checked", "info", message, fix, *place, workload.name)
 
 
 def findings(workloads: Sequence[Workload]) -> Iterator[Finding]:

@@ -35,11 +35,11 @@ def read_files(arguments: Sequence[str]) -> list[SourceFile]:
     names: dict[str, bool] = {}
     problems: list[Problem] = []
     for argument in arguments:
-        if not is_folder(argument):
+        listing = walk(Path(argument)) if is_folder(argument) else None
+        if listing is None or not (listing.files or listing.unreadable):
             names[argument] = False
             continue
-        listing = walk(Path(argument))
-        problems += listing.unreadable or ([] if listing.files else [no_manifests(Path(argument))])
+        problems += listing.unreadable
         # There is no finding here to name a file in, so one that git ignores is read too.
         for path in sorted((*listing.files, *listing.ignored)):
             names.setdefault(str(path), True)
@@ -60,6 +60,8 @@ def read_listed(names: Mapping[str, bool], earlier: Sequence[Problem]) -> list[S
                 raise InputError(Problem("file", "Cannot read it: it is not a regular file.", name))
             sources[identity] = _read(name, listed)
             listed_bytes += len(sources[identity].data) if listed else 0
+        except IsADirectoryError:
+            problems.append(_no_manifests(name))
         except OSError as error:
             problems.append(Problem("file", f"Cannot read it: {error.strerror}.", name))
         except InputError as error:
@@ -81,10 +83,9 @@ def absolute(name: str | Path) -> Path:
     return Path(os.path.abspath(name))  # noqa: PTH100
 
 
-def no_manifests(folder: Path) -> Problem:
-    require_utf8(str(folder))
+def _no_manifests(folder: str) -> Problem:
     message = "The folder has no .yaml, .yml or .json file, outside hidden and git-ignored subfolders."
-    return Problem("file", message, str(folder))
+    return Problem("file", message, folder)
 
 
 def require_utf8(*names: str | None) -> None:

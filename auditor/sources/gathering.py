@@ -8,7 +8,7 @@ from pathlib import Path
 
 from auditor.model.result import Finding, InputError, Problem, Severity
 from auditor.sources.compose import discovery
-from auditor.sources.files import absolute, is_folder, no_manifests
+from auditor.sources.files import absolute, is_folder
 from auditor.sources.folders import Listing, walk
 from auditor.sources.options import ReadOptions
 
@@ -42,13 +42,18 @@ class Gathered:
         except InputError as error:
             listing = Listing([], [], list(error.problems))
         if not listing.files and not is_project:
-            self.problems += listing.unreadable or [no_manifests(top)]
+            self.problems += listing.unreadable
+            if not listing.unreadable:
+                # Reading it says that it has nothing to read.
+                self.files[str(top)] = False
             return
         for problem in listing.unreadable:
             if problem.category == "limit" and not self._as_deployed:
                 self.problems.append(problem)
             fix = "If it holds declarations, name them. If not, have git ignore it."
-            self.left_out.append(skipped(problem.file, "warning", problem.message, fix))
+            # A running project's folder often holds its volumes.
+            severity: Severity = "info" if is_project and self._as_deployed else "warning"
+            self.left_out.append(skipped(problem.file, severity, problem.message, fix))
         self.left_out += [
             skipped(path, "info", "Git ignores this file, so it was not read.", "Name it to have it read.")
             for path in listing.ignored

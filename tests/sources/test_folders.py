@@ -188,6 +188,13 @@ def test_only_overlays_merge(write, second, text, options, expected):
 
 
 @with_compose
+def test_complete_files_that_merge_say_so_and_their_folder_keeps_them_apart(write):
+    write({"shop.yaml": compose(pids_limit=1), "blog.yaml": compose(pids_limit=2)})
+    assert findings(load(["shop.yaml", "blog.yaml"])) == [("files-merged", "info", "blog.yaml")]
+    assert pids(load(["."])) == {"shop.yaml/db": 1, "blog.yaml/db": 2}
+
+
+@with_compose
 def test_the_parts_of_a_project_count_once(write):
     write(
         {

@@ -107,7 +107,9 @@ def _read(options: ScanOptions, deployments: "Deployments") -> Declarations:
     declared = load(options.files, reading, as_deployed=True, deployments=deployments)
     checks.require_countable(declared.workloads)
     asked = [each for each in declared.workloads if not options.selection.excludes(Subject((each.name,), {}))]
-    return replace(declared, findings=(*declared.findings, *checks.pod_limits(asked)))
+    return replace(
+        declared, findings=(*declared.findings, *checks.pod_limits(asked), *checks.other_limits(asked))
+    )
 
 
 def _deployments(

@@ -22,21 +22,21 @@ _OUTSIDE = {
 def left_out(services: Mapping[str, Any], layers: Layers) -> Iterator[Finding]:
     def finding(code: str, name: str, key: str, message: str, fix: str) -> Finding:
         origin = layers.origin(name, key)
-        return Finding(code, "info", message, fix, origin.file, origin.line, name)
+        return Finding(code, "info", f"{name}: {message}", fix, origin.file, origin.line, name)
 
     for name in layers.service_names:
         if name not in services and layers.written(name, "profiles"):
-            message = "None of this service's profiles is active, so it was not checked."
+            message = "none of its profiles is active, so it was not checked."
             yield finding("service-left-out", name, "profiles", message, "Add --profile to check it.")
     for name, service in services.items():
         if service.get("provider"):
-            message = "A provider runs this service, so it has no container to check."
+            message = "a provider runs it, so it has no container to check."
             yield finding("service-left-out", name, "provider", message, "Set its limits with the provider.")
             continue
         for key, fix in _OTHER_LIMITS.items():
             if service.get(key):
-                yield finding("setting-not-checked", name, key, f"Not checked: {key}.", fix)
+                yield finding("setting-not-checked", name, key, f"{key} is not checked.", fix)
         for key, (what, fix) in _OUTSIDE.items():
             if service.get(key) and service_resources(service).limits != Limits():
-                message = f"Not checked: {what}, which run with none of this service's limits."
+                message = f"its {what} run with none of its limits, and are not checked."
                 yield finding("setting-not-checked", name, key, message, fix)

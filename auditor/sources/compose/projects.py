@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from auditor.model.naming import listed
 from auditor.model.result import Finding, InputError
 from auditor.model.workload import Declarations
 from auditor.sources import checks
@@ -38,9 +39,8 @@ def read(
     files = [_File(absolute(name), list(group)) for name, group in groupby(documents, lambda each: each.file)]
     named = [file for file in files if not file.documents[0].source.listed]
     held = [file for file in files if file.documents[0].source.listed]
-    groups = _as_deployed(named, options, deployments) or [
-        (each, options) for each in _as_written(named, options)
-    ]
+    deployed = _as_deployed(named, options, deployments)
+    groups = deployed or [(each, options) for each in _as_written(named, options)]
     opening = [partial(reader.layers_of_files, _documents(group), how) for group, how in groups]
     opening += [partial(reader.layers_of_folder, folder, options) for folder in folders]
     opening += [partial(reader.layers_of_files, file.documents, options) for file in held]
@@ -50,6 +50,8 @@ def read(
     readings: list[Callable[[], Declarations]] = [partial(reader.read_named, layers) for layers in asked]
     readings += [partial(reader.read, layers) for layers in found if layers not in overlays]
     parts = read_each(readings)
+    if not deployed and not options.project_name:
+        parts.append(Declarations(findings=tuple(each for group, _ in groups for each in _doubts(group))))
     known = {finding for part in parts for finding in (*part.findings, *checks.findings(part.workloads))}
     return parts + read_each(partial(_overlaid, *pair, options, known) for pair in overlays.items())
 
@@ -102,6 +104,18 @@ def _belongs(file: _File, group: list[_File]) -> bool:
     if is_piped or any(each.path.parent == file.path.parent for each in group):
         return True
     return file.path.is_relative_to(group[0].path.parent) and file.path.name not in discovery.NAMES
+
+
+def _doubts(group: list[_File]) -> Iterator[Finding]:
+    """Nothing in a complete file says whether it is an overlay, so say which it was taken for."""
+    base, *others = group
+    names = {name for name, _ in _services(base.documents)}
+    for file in others:
+        shared = [name for name, _ in _services(file.documents) if name in names]
+        if shared and _stands_alone(file.documents) and not _is_named_after(file.path, base.path):
+            message = f"This file was laid over {base.documents[0].file}, which also has {listed(shared)}."
+            fix = "If they are separate projects, give each a `name` of its own, or name their folder."
+            yield Finding("files-merged", "info", message, fix, file.documents[0].file)
 
 
 def _is_named_after(overlay: Path, base: Path) -> bool:

@@ -124,6 +124,15 @@ def test_a_container_without_composes_labels_is_matched(engine, scan, name, labe
     assert (result.status, containers(result)) == (0, {"db": name})
 
 
+def test_a_limit_that_a_scan_does_not_read_is_named(engine, scan):
+    engine.run("the-db", PidsLimit=10)
+    settings = {"container_name": "the-db", "blkio_config": {"weight": 100}, "ulimits": {"nproc": 9}}
+
+    ulimits, blkio = scan(write("a/compose.yaml", db=IDLE | settings)).messages("setting-not-checked")
+
+    assert ("ulimits" in ulimits, "blkio_config" in blkio) == (True, True)
+
+
 def test_all_replicas_together_have_a_limit(scan):
     result = scan(write("a/compose.yaml", **{f"s{n}": IDLE | {"scale": 100_000} for n in range(10)}))
 
