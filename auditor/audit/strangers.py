@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from auditor.engine.objects import Found
-from auditor.lab.entries import RUN_LABEL
+from auditor.lab.entries import RUN_LABEL, owned_name
 from auditor.model.record import Record
 from auditor.model.result import Finding
 
@@ -19,11 +19,19 @@ def label_copied(record: Record, strangers: Iterable[Found]) -> list[Finding]:
             f"If it is nobody else's, run `auditor cleanup --run {record.run_id}`.",
         )
         for found in strangers
-        if not is_disowned(record, found)
+        if not _is_disowned(record, found)
     ]
 
 
-def is_disowned(record: Record, found: Found) -> bool:
+def may_have_come_late(record: Record, found: Found) -> bool:
+    """Of a labelled object that the record does not list. A run's volumes and networks all bear its name."""
+    texts = (found.name, *found.labels.values())
+    if found.kind in ("volume", "network") and not any(owned_name(record.run_id) in text for text in texts):
+        return False
+    return not _is_disowned(record, found)
+
+
+def _is_disowned(record: Record, found: Found) -> bool:
     return any(each.code == "label-copied" and f"({found.id})" in each.message for each in record.findings)
 
 

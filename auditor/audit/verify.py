@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from auditor.audit.contradictions import contradictions_in
 from auditor.audit.recording import left_behind, this_machine
-from auditor.audit.strangers import is_disowned
+from auditor.audit.strangers import may_have_come_late
 from auditor.engine import objects
 from auditor.engine.client import Engine
 from auditor.engine.errors import EngineError
@@ -100,7 +100,7 @@ def _ask_engine(
             OwnedObject(kind, found.id, False, found.name, index)
             for kind in KINDS
             for found in objects.labelled(engine, kind, f"{RUN_LABEL}={record.run_id}")
-            if found.id not in listed and not is_disowned(record, found)
+            if found.id not in listed and may_have_come_late(record, found)
         ]
 
 

@@ -93,6 +93,15 @@ def test_a_container_and_a_volume_with_only_the_label_survive_and_are_no_replica
     assert here("verify", the_record(tmp_path))[0] == 0
 
 
+@pytest.mark.parametrize(("volume", "status"), [("precious", 0), ("auditor-{}-data", 4)])
+def test_verify_does_not_take_a_volume_for_ours_by_its_label(here, job, engine, tmp_path, volume, status):
+    run_id = here(*job(NAMED))[1]["run_id"]
+    body = {"Name": volume.format(run_id), "Labels": {"auditor.run": run_id}}
+    engine.client.api.send("POST", "/volumes/create", body=body)
+
+    assert here("verify", the_record(tmp_path))[0] == status
+
+
 def test_they_survive_the_recovery_of_a_killed_run_which_leaks_nothing(here, job, engine, tmp_path):
     ours = f'{NAMED}; docker volume create --label "$AUDITOR_LABEL" "$AUDITOR_NAME-data"'
     arguments = job(f"{THEIRS}; {ours}; touch deployed; exec sleep 600", 'docker rm -f "$AUDITOR_NAME"')
