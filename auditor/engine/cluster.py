@@ -96,6 +96,14 @@ def cluster_of(manager: Engine) -> Cluster:
     )
 
 
+def finished_tasks(manager: Engine, current: list[PublishedTask]) -> list[PublishedTask]:
+    """The last task of each slot that has none now, if it succeeded. Swarm wants such a task `shutdown`."""
+    past = manager.api.get("/tasks", list[PublishedTask], {"filters": {"desired-state": ["shutdown"]}})
+    in_order = (*sorted(past, key=lambda task: task.created_at), *current)
+    last = {(task.service_id, task.slot or task.node_id): task for task in in_order}.values()
+    return [task for task in last if (task.desired_state, task.status.state) == ("shutdown", "complete")]
+
+
 def _host(manager: Engine, node: Node, traits: _Traits) -> Host:
     """A node that is reached only through the manager."""
     return Host(

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from auditor.audit.scan.fleet import Fleet
 from auditor.audit.scan.sightings import SWARM, Sighting, sighting_of
 from auditor.audit.scan.survey import Brief, Entry, Survey
-from auditor.engine.cluster import Cluster, PublishedService, PublishedTask, cluster_of
+from auditor.engine.cluster import Cluster, PublishedService, PublishedTask, cluster_of, finished_tasks
 from auditor.engine.errors import EngineError
 from auditor.engine.swarm import TaskSpec
 from auditor.model.observation import Cause
@@ -23,6 +23,8 @@ def add_tasks(fleet: Fleet, brief: Brief) -> None:
             continue
         try:
             cluster = cluster_of(survey.engine)
+            if any(target.workload.may_finish for target in brief.matcher.targets):
+                cluster.tasks.extend(finished_tasks(survey.engine, cluster.tasks))
         except EngineError as error:
             message = f"The manager {survey.name} did not list the tasks of its Swarm: {error}"
             fix = "Check `docker node ls` there, or scan each node with --host."

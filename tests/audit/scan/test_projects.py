@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from auditor.engine.swarm import STACK_LABEL, create_service, tasks
 from harness.engines import IMAGE
+from harness.swarm import disposable_swarm, wait_until
 
 pytestmark = pytest.mark.system
 
@@ -159,3 +161,28 @@ def test_run_tries_each_projects_own_db_and_names_what_it_passed_over(engine, sc
     held = {each["workload"]: each["host_config"]["Memory"] >> 20 for each in record["replicas"]}
     assert (record["exit_status"], held) == (0, {"a/db": 32, "b/db": 48})
     assert [each["file"] for each in record["findings"] if each["code"] == "file-skipped"] == ["a/pod.yaml"]
+
+
+def test_a_stacks_jobs_are_finished_unless_they_failed(scan):
+    once = {"Mode": {"Replicated": {"Replicas": 1}}}, {"restart_policy": {"condition": "none"}}
+    job = {"Mode": {"ReplicatedJob": {}}}, {"mode": "replicated-job"}
+    services = {"once": (*once, "0"), "job": (*job, "0"), "failed": (*once, "x")}
+    with disposable_swarm(1) as formed:
+        manager = formed.manager
+        for name, (mode, _, seconds) in services.items():
+            container = {
+                "Image": formed.image_id,
+                "Command": ["sleep", seconds],
+                "Labels": {STACK_LABEL: "a"},
+            }
+            template = {"ContainerSpec": container, "RestartPolicy": {"Condition": "none"}}
+            create_service(manager.client, {"Name": f"a_{name}", "TaskTemplate": template, **mode})
+        wait_until(
+            lambda: sum(task.ended for task in tasks(manager.client)) == len(services), "the tasks to end"
+        )
+        declared = {name: {"image": IMAGE, "deploy": deploy} for name, (_, deploy, _) in services.items()}
+
+        result = scan(write("a/compose.yaml", **declared), "--host", manager.url)
+
+    assert list(containers(result)) == ["failed"]
+    assert codes(result).count("replica-not-running") == 1
