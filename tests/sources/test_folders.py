@@ -210,6 +210,16 @@ def test_the_parts_of_a_project_count_once(write):
 
 
 @with_compose
+def test_projects_that_include_each_other_are_not_passed_over(write):
+    write(
+        {"a/compose.yaml": "include: [../b/compose.yaml]", "b/compose.yaml": "include: [../a/compose.yaml]"}
+    )
+    write({"c/compose.yaml": compose()})
+    with pytest.raises(InputError, match="Compose refuses it"):
+        load(["."])
+
+
+@with_compose
 def test_an_optional_overlay_is_checked_on_its_base(write):
     write({"compose.yaml": compose(pids_limit=1), "compose.prod.yaml": overlay(mem_limit="0.5")})
     write({"compose.ci.yaml": overlay(mem_limit="${UNSET:?}")})

@@ -45,7 +45,7 @@ def read(
     opening += [partial(reader.layers_of_folder, folder, options) for folder in folders]
     opening += [partial(reader.layers_of_files, file.documents, options) for file in held]
     opened = read_each(opening)
-    asked, found = opened[: len(groups)], _outermost(opened[len(groups) :], opened)
+    asked, found = opened[: len(groups)], _outermost(opened[len(groups) :], opened[: len(groups)])
     overlays = {layers: base for layers in found if (base := _base_of(layers, found))}
     readings: list[Callable[[], Declarations]] = [partial(reader.read_named, layers) for layers in asked]
     readings += [partial(reader.read, layers) for layers in found if layers not in overlays]
@@ -123,20 +123,25 @@ def _is_named_after(overlay: Path, base: Path) -> bool:
     return overlay.parent == base.parent and overlay.stem.startswith((f"{base.stem}.", f"{base.stem}-"))
 
 
-def _outermost(candidates: list[Layers], everything: list[Layers]) -> list[Layers]:
-    """Without those that another project reads as a part of itself. A project's folder may be extended."""
-    included = {path for layers in everything for path in layers.included - {_first_path(layers)}}
+def _outermost(candidates: list[Layers], asked: list[Layers]) -> list[Layers]:
+    """Without those that another project reads as a part of itself."""
+    roots = _unused(candidates, [*asked, *candidates])
+    # Files that use each other in a ring are used by no root, and so they stay.
+    return _unused(candidates, [*asked, *roots])
+
+
+def _unused(candidates: list[Layers], users: list[Layers]) -> list[Layers]:
+    """A project's folder stays a project if another merely extends its services."""
+    included = {path for layers in users for path in layers.included - {_first_path(layers)}}
     used = {
         path
-        for layers in everything
+        for layers in users
         for source in layers.sources
         if (path := absolute(source.name)) != _first_path(layers) or not layers.project.files
     }
-    kept = [
+    return [
         each for each in candidates if _first_path(each) not in (used if each.project.files else included)
     ]
-    # Files that include each other are Compose's to refuse.
-    return kept or candidates[: len(everything) == len(candidates)]
 
 
 def _base_of(layers: Layers, others: list[Layers]) -> Layers | None:
