@@ -18,7 +18,7 @@ from pathlib import Path
 
 import yaml
 
-from auditor.audit.quota import review_quota
+from auditor.jobs.quota import review_quota
 from auditor.model.quota import QuotaReview
 from auditor.units.kubernetes import Quantity
 from harness.apiserver import ApiServer, api_server, isolate, wait_for

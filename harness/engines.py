@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from auditor.engine import images
-from auditor.engine.client import Engine
 from auditor.lab import cgroups
-from auditor.lab.image import busybox_archive, static_busybox
-from auditor.lab.private_engine import Daemon
 from auditor.lab.session import Session
-from auditor.lab.stand_in import container_body
 from auditor.model.record import new_run_id
 from auditor.model.resources import Resources
+from auditor.runtimes.docker import images
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.image import busybox_archive, static_busybox
+from auditor.runtimes.docker.private_engine import Daemon
+from auditor.runtimes.docker.stand_in import container_body
 
 IMAGE = "busybox:latest"
 

@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import psutil
 
-from auditor.engine import objects
-from auditor.engine.objects import KINDS, Found
-from auditor.engine.swarm import become_manager
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL
 from auditor.model.record import Record
 from auditor.model.result import InputError
 from auditor.record import read_record
+from auditor.runtimes.docker import objects
+from auditor.runtimes.docker.objects import KINDS, Found
+from auditor.runtimes.docker.swarm.api import become_manager
 from harness.engines import DisposableEngine, disposable_engine, import_busybox
 from harness.proxy import Call, Fault, FaultProxy, Rule
 from harness.tools import ROOT, TOOLS

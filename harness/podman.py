@@ -10,9 +10,9 @@ from pathlib import Path
 
 from auditor.lab import cgroups
 from auditor.lab.entries import PrivateEngine
-from auditor.lab.private_engine import Daemon, search_path
 from auditor.lab.session import Session
 from auditor.model.record import new_run_id
+from auditor.runtimes.docker.private_engine import Daemon, search_path
 from harness.engines import DisposableEngine, import_busybox
 
 _CONFIGURATION = """

@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from auditor.engine import images, swarm
-from auditor.engine.identity import describe
-from auditor.lab.private_engine import search_path
+from auditor.runtimes.docker import images
+from auditor.runtimes.docker.identity import describe
+from auditor.runtimes.docker.private_engine import search_path
+from auditor.runtimes.docker.swarm import api as swarm
 from harness.engines import IMAGE, DisposableEngine, disposable_engine, import_busybox
 
 # These addresses exist only inside the engines' namespaces.

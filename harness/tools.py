@@ -10,12 +10,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from auditor.engine.client import Engine
-from auditor.engine.endpoint import DEFAULT_ENDPOINT, named_endpoint
-from auditor.engine.errors import EngineError, NoEngineError
+from auditor.lab.errors import EngineError, NoEngineError
 from auditor.lab.guard import GuardError, check_unshared
-from auditor.lab.image import static_busybox
-from auditor.lab.private_engine import search_path
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
+from auditor.runtimes.docker.image import static_busybox
+from auditor.runtimes.docker.private_engine import search_path
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from auditor.capacity.node_bookings import TOO_FEW_CPUS
 from auditor.capacity.strategies import Outcome
-from auditor.model.naming import listed
 from auditor.model.placement import Assignment, Refusal
 from auditor.model.result import Finding, Severity
 from auditor.model.workload import Workload
+from auditor.naming import listed
 
 _MOST_NAMED = 8
 

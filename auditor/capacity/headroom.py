@@ -8,10 +8,11 @@ from auditor.capacity import explain
 from auditor.capacity.node_bookings import Ledger
 from auditor.capacity.placement import MAX_REPLICAS
 from auditor.capacity.strategies import Planner, scheduler_for
-from auditor.model.naming import listed
+from auditor.judge.catalogue.placement import MEMORY_OVERCOMMITTED
 from auditor.model.placement import Node, NodeUse, Strategy
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
+from auditor.naming import listed
 from auditor.units.display import rough_bytes_text
 
 
@@ -23,9 +24,7 @@ def overcommit_warnings(nodes: Sequence[NodeUse]) -> Iterator[Finding]:
         if node.planned and (memory := node.memory_bytes).limits > memory.capacity
     ]
     if cases:
-        yield Finding(
-            "memory-overcommitted",
-            "warning",
+        yield MEMORY_OVERCOMMITTED(
             f"Memory limits add up to more than the node has on {listed(cases)}, "
             "so a replica can be killed below its own limit.",
             "Lower the memory limits, or raise the requests to match them so that fewer share a node.",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from auditor.model.privacy import masked
+from auditor.privacy import masked
 
 # A name to create or a label to match may well have a `:` and an `@`, and works only as it was typed.
 _NEW_FILE, _LABEL = r"(?!\w+://)", r"[^:@=]+="

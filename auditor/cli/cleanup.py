@@ -31,8 +31,8 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.recover import cleanup
-        from auditor.engine.endpoint import named_endpoint
+        from auditor.jobs.recover import cleanup
+        from auditor.runtimes.docker.endpoint import named_endpoint
 
         return cleanup(
             named_endpoint(*options.one_engine(hosts, contexts)), run_id, timeout, say, dry_run=dry_run

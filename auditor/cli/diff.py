@@ -26,7 +26,7 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.diff import diff
+        from auditor.jobs.diff import diff
 
         return diff(old, new, allow_unverified=allow_unverified, fail_on_warning=fail_on == "warning")
 

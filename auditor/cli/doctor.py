@@ -19,8 +19,8 @@ def command(
     """What can this host enforce, and how is each gap mended? Reads only."""
 
     def job() -> Result:
-        from auditor.audit.doctor import doctor
-        from auditor.engine.endpoint import DEFAULT_ENDPOINT, named_endpoint
+        from auditor.jobs.doctor import doctor
+        from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
 
         endpoint = named_endpoint(*options.one_engine(hosts, contexts)) or DEFAULT_ENDPOINT
         return doctor(endpoint, timeout, fail_on_warning=fail_on == "warning")

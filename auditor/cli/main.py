@@ -11,8 +11,8 @@ import typer
 from auditor import __version__
 from auditor.cli.arguments import value_of, without_passwords
 from auditor.cli.output import emit, withdraw_report
-from auditor.model.privacy import masked
 from auditor.model.result import Problem, Result, Status
+from auditor.privacy import masked
 
 # Each is a module here with a `command` function, whose docstring is its help, and `EXAMPLES`.
 COMMANDS = ("validate", "plan", "quota", "run", "scan", "doctor", "report", "diff", "cleanup", "verify")

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from auditor import reports
 from auditor.cli.overwriting import format_in, late_refusal, refusal
-from auditor.model.files import replace_file, watching_inputs
-from auditor.model.privacy import masked
+from auditor.files import replace_file, watching_inputs
 from auditor.model.result import AuditorError, Problem, Result, Status, worst
+from auditor.privacy import masked
 from auditor.reports.text import one_line, printable, problem_text
 
 ERASE_LINE = "\r\x1b[K"

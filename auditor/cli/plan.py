@@ -39,7 +39,7 @@ def command(
     """Would every replica find a node and its host ports? Needs no cluster."""
 
     def job() -> Result:
-        from auditor.audit.plan import plan
+        from auditor.jobs.plan import plan
 
         reading = options.reading(dialect, env_files, profiles, project_name)
         return plan(files, reading, nodes, strategy, fail_on_warning=fail_on == "warning")

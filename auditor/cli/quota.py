@@ -36,7 +36,7 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.quota import review_quota
+        from auditor.jobs.quota import review_quota
 
         return review_quota(candidates, state, namespace=namespace, fail_on_warning=fail_on == "warning")
 

@@ -24,7 +24,7 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.report import review
+        from auditor.jobs.report import review
 
         return review(records)
 

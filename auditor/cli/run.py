@@ -76,8 +76,8 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.preflight import RunOptions
-        from auditor.paths import PATHS
+        from auditor.jobs.run.prepare import RunOptions
+        from auditor.runtimes.docker.paths import PATHS
 
         chosen = [name for given in paths or () for name in policy.chosen("--path", given, PATHS)]
         host, context = options.one_engine(hosts, contexts)
@@ -109,10 +109,10 @@ def command(
             deploy_timeout=deploy_timeout,
         )
         if dry_run:
-            from auditor.audit.dry_run import dry_run as list_objects
+            from auditor.jobs.run.dry_run import dry_run as list_objects
 
             return list_objects(settings, say)
-        from auditor.audit.run import run
+        from auditor.jobs.run import run
 
         with progress() as show:
             return run(settings, show, say)

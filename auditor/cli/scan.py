@@ -69,8 +69,8 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.scan import ScanOptions, scan
-        from auditor.audit.scan.selection import Selection
+        from auditor.jobs.scan import ScanOptions, scan
+        from auditor.jobs.scan.selection import Selection
 
         if not agent and (image or pull):
             raise UsageError("--image and --pull are for the agent's container. Add --agent.")

@@ -25,7 +25,7 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.validate import validate
+        from auditor.jobs.validate import validate
 
         reading = options.reading(dialect, env_file, profile, project_name)
         return validate(files, reading, fail_on_warning=fail_on == "warning")

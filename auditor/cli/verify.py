@@ -23,8 +23,8 @@ def command(
     """
 
     def job() -> Result:
-        from auditor.audit.verify import verify
-        from auditor.engine.endpoint import named_endpoint
+        from auditor.jobs.verify import verify
+        from auditor.runtimes.docker.endpoint import named_endpoint
 
         return verify(record, named_endpoint(*options.one_engine(hosts, contexts)), timeout)
 

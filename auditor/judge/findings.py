@@ -5,17 +5,27 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from auditor.judge.cautions import cautions, self_changeable
-from auditor.judge.checks import SOFT_RESOURCES
-from auditor.judge.host_fixes import cannot_enforce, host_fix
+from auditor.judge.catalogue.limits import (
+    EXPECTATION_UNMET,
+    KERNEL_UNREAD,
+    LIMIT_REQUIRED,
+    LIMIT_UNTRIED,
+    NOTHING_CHECKED,
+    PROBE_INCONCLUSIVE,
+    REPLICA_NOT_RUNNING,
+    REPLICA_UNCHECKED,
+)
+from auditor.judge.host import cannot_enforce, host_fix
 from auditor.judge.losses import Loss, loss_findings, loss_of
+from auditor.judge.verdicts import SOFT_RESOURCES
+from auditor.judge.warnings import cautions, self_changeable
 from auditor.judge.wording import NAMES, limits_text, setting
 from auditor.model.host import Host
-from auditor.model.naming import host_name, listed, name_of
 from auditor.model.observation import Check
 from auditor.model.record import Policy, Record, Replica
 from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import SEVERITIES, Finding, Status, status_of
+from auditor.naming import host_name, listed, name_of
 
 _CONTROL_PATH = "direct"
 _WHY_UNCHECKED = {
@@ -68,11 +78,11 @@ def _remarks(record: Record) -> Iterator[tuple[Replica, _Remark]]:
             untried := [c for c in replica.checks if c.verdict == "unchecked"]
         ):
             message = f"{limits_text(untried)} could not be tried on this host, which has {host.cpus} CPUs."
-            yield replica, (Finding("limit-untried", "unchecked", message, _UNTRIED[1]), untried)
+            yield replica, (LIMIT_UNTRIED(message, _UNTRIED[1]), untried)
         elif "unchecked" in verdicts:
             why, fix = _WHY_UNCHECKED.get(replica.observation.state, _UNTRIED)
             message = f"nothing was checked: {_clause(replica.observation.reason or why)}."
-            yield replica, (Finding("replica-unchecked", "unchecked", message, fix), replica.checks)
+            yield replica, (REPLICA_UNCHECKED(message, fix), replica.checks)
         for remark in loss_findings(
             replica, _lost(replica), host, lost_by_control.get(name_of(replica), set())
         ):
@@ -100,7 +110,7 @@ def _not_running(replica: Replica, host: Host) -> Finding:
         fix = host_fix(host, beyond_host[0].resource)
     else:
         fix = "Remove that cause, or change what the workload asks for, and deploy it again."
-    return Finding("replica-not-running", "error", f"{message}.", fix)
+    return REPLICA_NOT_RUNNING(f"{message}.", fix)
 
 
 def _required(replica: Replica, policy: Policy) -> Iterator[_Remark]:
@@ -111,7 +121,7 @@ def _required(replica: Replica, policy: Policy) -> Iterator[_Remark]:
     if absent:
         message = f"it has no {listed(NAMES[r] for r in absent)} limit of its own, which --require asks for."
         fix = f"Set {listed(setting(resource, replica.dialect) for resource in absent)}."
-        yield Finding("limit-required", "error", message, fix, resource=",".join(absent)), ()
+        yield LIMIT_REQUIRED(message, fix, resource=",".join(absent)), ()
 
 
 def _as_expected(replica: Replica, remark: _Remark, policy: Policy) -> _Remark:
@@ -130,12 +140,10 @@ def _unexpected(record: Record, could_not_check: bool) -> Iterator[tuple[Replica
         for verdict in in_order:
             checks = [check for check in _limits(replica) if check.verdict == verdict]
             if checks and expected not in (None, verdict):
-                finding = Finding(
-                    "expectation-unmet",
-                    # An expectation never turns "could not check" into another status.
-                    "unchecked" if could_not_check else "error",
+                finding = EXPECTATION_UNMET(
                     f"--expect says {expected}, but the verdict on {limits_text(checks)} is {verdict}.",
                     f"If that is now right, pass --expect {replica.path}={verdict}.",
+                    severity="unchecked" if could_not_check else "error",
                 )
                 yield replica, (finding, checks)
 
@@ -178,17 +186,17 @@ def _nothing_checked(record: Record) -> Iterator[Finding]:
     if not asked:
         message = f"{nothing} was checked: there are no replicas."
         fix = "Check the files, the replica counts and any filter."
-        yield Finding("nothing-checked", "unchecked", message, fix)
+        yield NOTHING_CHECKED(message, fix)
     elif not checked_paths:
         dialect = asked[0].dialect
         fix = f"Set a limit, with {setting('cpu', dialect)} or {setting('memory', dialect)}."
         useless = any(check.values["declared"] and check.verdict == "unlimited" for check in asked[0].checks)
         why = "no limit that caps anything is declared" if useless else "no limit is declared"
-        yield Finding("nothing-checked", "unchecked", f"{nothing} was checked: {why}.", fix)
+        yield NOTHING_CHECKED(f"{nothing} was checked: {why}.", fix)
     else:
         for path in sorted(record.policy.expect.keys() - checked_paths):
             message = f"--expect names {path}, but no limit was checked on that path."
-            yield Finding("nothing-checked", "unchecked", message, f"Add --path {path}.", path=path)
+            yield NOTHING_CHECKED(message, f"Add --path {path}.", path=path)
 
 
 def _unread(record: Record) -> Iterator[Finding]:
@@ -206,9 +214,7 @@ def _unread(record: Record) -> Iterator[Finding]:
     )
     allow = "" if record.policy.allow_unverified else " To take the engine's word, pass --allow-unverified."
     for (engine, reason), unread in groups.items():
-        yield Finding(
-            "kernel-unread",
-            "info" if record.policy.allow_unverified else "unchecked",
+        yield KERNEL_UNREAD(
             f"{listed(name_of(replica) for replica, _ in unread)}: the engine on"
             f" {host_name(record.engines[engine])} has the"
             f" {listed(NAMES[check.resource] for _, check in unread)} limit, but the kernel's value is"
@@ -216,6 +222,7 @@ def _unread(record: Record) -> Iterator[Finding]:
             f"To read the kernel, {elsewhere}.{allow}"
             if unread[0][1].resource not in unread[0][0].observation.unverifiable
             else f"Check that limit from inside the container.{allow}",
+            severity="info" if record.policy.allow_unverified else "unchecked",
         )
 
 
@@ -232,9 +239,7 @@ def _unproved(record: Record) -> Iterator[Finding]:
                 standing[key] = (replica, check)
     for replica, check in standing.values():
         if check.probe is None or check.probe.result == "inconclusive":
-            finding = Finding(
-                "probe-inconclusive",
-                "unchecked",
+            finding = PROBE_INCONCLUSIVE(
                 f"{name_of(replica)} through {replica.path}: {limits_text([check])} was not proved under"
                 f" load: {_clause(check.probe.reason) if check.probe else 'no probe ran'}.",
                 "Run it again on a quieter or larger host, or without --prove.",

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from auditor.judge import rounding
-from auditor.model import cgroup
+from auditor.kernel import cgroup
 from auditor.model.host import Host
 from auditor.model.observation import KernelReading, Observation, SharedCap, StatsReading
 from auditor.model.resources import Amount, Resource, Resources

@@ -3,15 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from auditor.judge.host_fixes import cannot_enforce, host_fix
+from auditor.judge.catalogue.limits import (
+    HOST_CANNOT_ENFORCE,
+    LIMIT_DIFFERENT,
+    LIMIT_MISSING,
+    PARENT_CGROUP_TIGHTER,
+    PROCESS_OUTSIDE_CGROUP,
+)
+from auditor.judge.host import cannot_enforce, host_fix
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.wording import NAMES, limits_text, value_at
-from auditor.model import cgroup
+from auditor.kernel import cgroup
 from auditor.model.host import Host
-from auditor.model.naming import host_name, listed
 from auditor.model.observation import Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding
+from auditor.naming import host_name, listed
 from auditor.units.display import amount_text
 
 _HOP_FIXES = {
@@ -87,9 +94,9 @@ def loss_findings(
             known = next((each for each in replica.observation.causes if each.hop == hop), None)
             message = f"{_what_happened(checks)}{f': {known.text}' if known else ''}."
             if verdict == "missing":
-                yield Finding("limit-missing", "error", message, known.fix if known else fix), checks
+                yield LIMIT_MISSING(message, known.fix if known else fix), checks
             else:
-                yield Finding("limit-different", "error", message, known.fix if known else fix), checks
+                yield LIMIT_DIFFERENT(message, known.fix if known else fix), checks
 
 
 def loss_of(check: Check) -> Loss:
@@ -146,9 +153,7 @@ def _capped_by_parent(checks: Sequence[Check], fix: str) -> Finding:
         for check in checks
         if check.shared_cap
     )
-    return Finding(
-        "parent-cgroup-tighter",
-        "error",
+    return PARENT_CGROUP_TIGHTER(
         f"{limits_text(checks)} cannot be reached, and so {'is' if len(checks) == 1 else 'are'} lost at"
         f" kernel: {caps}, shared with all that runs under it.",
         fix,
@@ -167,9 +172,7 @@ def _where_strays_are(replica: Replica, check: Check) -> str | None:
 
 
 def _outside_cgroup(replica: Replica, checks: Sequence[Check], fix: str) -> Finding:
-    return Finding(
-        "process-outside-cgroup",
-        "error",
+    return PROCESS_OUTSIDE_CGROUP(
         f"{limits_text(checks)} {'was' if len(checks) == 1 else 'were'} lost at kernel, since the container"
         f" runs outside its own cgroup: {_where_strays_are(replica, checks[0])}.",
         fix,
@@ -178,9 +181,7 @@ def _outside_cgroup(replica: Replica, checks: Sequence[Check], fix: str) -> Find
 
 def _lost_by_host(replica: Replica, checks: Sequence[Check], host: Host, fix: str) -> Finding:
     said = " ".join(replica.observation.create_warnings)
-    return Finding(
-        "host-cannot-enforce",
-        "error",
+    return HOST_CANNOT_ENFORCE(
         f"{_what_happened(checks)}; the host {host_name(host)} is at fault, and not the deployer"
         + (f' (its engine said "{said}").' if said else "."),
         fix,

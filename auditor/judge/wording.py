@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from auditor.model.naming import listed
 from auditor.model.observation import Check
 from auditor.model.resources import Resource
 from auditor.model.workload import Dialect
+from auditor.naming import listed
 from auditor.units.display import amount_text
 
 NAMES: dict[Resource, str] = {

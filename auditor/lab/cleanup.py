@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from auditor.engine.client import Engine
-from auditor.engine.objects import Found
 from auditor.lab import cgroups
 from auditor.lab.entries import Ended, Folder, PrivateEngine, Process, Teardown, UsesEngine, owned_name
 from auditor.lab.journal import Journal
 from auditor.lab.ownership import Ownership
 from auditor.lab.sweep import Sweep
 from auditor.model.record import OwnedObject
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.objects import Found
 
 _ENGINES_AT_ONCE = 16
 

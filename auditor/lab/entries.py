@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from auditor.engine.objects import Kind, ListedKind
 from auditor.model.host import Endpoint
+from auditor.runtimes.docker.objects import Kind, ListedKind
 
 JOURNAL_FORMAT = 2
 RUN_LABEL = "auditor.run"

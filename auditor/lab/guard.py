@@ -1,9 +1,9 @@
 """Refuse a run, before it has made anything, where it might disturb somebody."""
 
-from auditor.engine.client import Engine
-from auditor.engine.replies import ListedContainer
 from auditor.lab.entries import RUN_LABEL, owned_name
 from auditor.model.result import AuditorError, Problem
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.replies import ListedContainer
 
 DEFAULT_MAX_CONTAINERS = 200
 

@@ -14,7 +14,7 @@ import psutil
 
 from auditor.lab.entries import Ended, Process
 from auditor.lab.journal import Journal
-from auditor.model.privacy import without_credentials
+from auditor.privacy import without_credentials
 
 # The program starts only once its process is in the journal.
 _GATE = 'read journalled && exec "$@"'

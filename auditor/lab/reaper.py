@@ -11,7 +11,7 @@ _WAIT = 'trap "" HUP INT TERM; read dismissed || exec "$@"'
 
 class Reaper:
     def __init__(self, journal: Path) -> None:
-        recover = [sys.executable, "-P", "-m", "auditor.audit.reap", str(journal)]
+        recover = [sys.executable, "-P", "-m", "auditor.jobs.recover", str(journal)]
         # Its own session survives a kill of our group, and without our output it holds up no `$(...)`.
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _WAIT, "auditor-reaper", *recover],

@@ -13,21 +13,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from auditor.engine import objects
-from auditor.engine.api import DEFAULT_TIMEOUT
-from auditor.engine.client import Engine
-from auditor.engine.errors import EngineError, RefusedError, TimedOutError
-from auditor.engine.objects import Found, ListedKind
-from auditor.engine.replies import Created
-from auditor.lab import private_engine
 from auditor.lab.cleanup import Cleaned, clean_up
 from auditor.lab.entries import RUN_LABEL, Claim, Folder, Made, PrivateEngine, Settled, UsesEngine, owned_name
+from auditor.lab.errors import EngineError, RefusedError, TimedOutError
 from auditor.lab.journal import Journal, journal_path
 from auditor.lab.ownership import is_claimed
 from auditor.lab.reaper import Reaper
 from auditor.lab.sweep import WORKERS
 from auditor.model.record import OwnedObject
 from auditor.model.result import AuditorError, Problem
+from auditor.runtimes.docker import objects, private_engine
+from auditor.runtimes.docker.api import DEFAULT_TIMEOUT
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.objects import Found, ListedKind
+from auditor.runtimes.docker.replies import Created
 
 
 class Session:

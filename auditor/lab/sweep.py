@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from auditor.engine import objects
-from auditor.engine.client import Engine
-from auditor.engine.errors import EngineError, RefusedError
-from auditor.engine.identity import describe
-from auditor.engine.objects import KINDS, Found, Kind, ListedKind
 from auditor.lab.entries import RUN_LABEL, Made, UsesEngine, Watched
+from auditor.lab.errors import EngineError, RefusedError
 from auditor.lab.journal import Journal
 from auditor.lab.ownership import Ownership
 from auditor.model.record import OwnedObject
+from auditor.runtimes.docker import objects
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.identity import describe
+from auditor.runtimes.docker.objects import KINDS, Found, Kind, ListedKind
 
 WORKERS = 6
 # A create whose reply was lost shows up in listings some 0.3 s later.

@@ -21,11 +21,25 @@ class Endpoint(Struct, frozen=True, omit_defaults=True):
     url: str
     tls: TlsFiles | None = None
     context: str | None = None
+    # Its name in the table of runtimes.
+    runtime: str = "docker"
 
     @property
     def is_remote(self) -> bool:
         # A loopback TCP port may well be a tunnel.
         return not self.url.startswith("unix://")
+
+
+class Hop(Struct, frozen=True, omit_defaults=True):
+    """One layer that a limit passes through. It is stored, so that the judge need know no runtime."""
+
+    name: str
+    # The kernel is compared with the last `runtime` hop that was read. A `model` stands for a deployer.
+    role: Literal["model", "deployer", "runtime", "kernel"]
+    # The rules in `judge/rounding.py` by which it may change a value.
+    rounding: tuple[str, ...] = ()
+    # What to do about a limit that it lost, where nothing tells the cause.
+    fix: str = ""
 
 
 class Host(Struct, frozen=True, kw_only=True):
@@ -58,6 +72,8 @@ class Host(Struct, frozen=True, kw_only=True):
     swarm_manager: bool = False
     # Known only to a manager.
     swarm_nodes: int = 0
+    # In order, from the deployer to the kernel.
+    hops: tuple[Hop, ...] = ()
 
     @property
     def size(self) -> Limits:

@@ -34,12 +34,16 @@ class Replica(Struct, frozen=True, kw_only=True):
     replica: int
     dialect: Dialect | None = None
     origin: Origin | None = None
+    # Where each of its limits was written.
+    origins: dict[Resource, Origin] = {}
     requests: Requests = Requests()
     placement: Placement
     # An index into the record's `engines`.
     engine: int = 0
     container_id: str | None = None
     container_name: str | None = None
+    namespace: str | None = None
+    pod: str | None = None
     # The resource fields of the engine's HostConfig, as it gave them.
     host_config: HostConfig = {}
     checks: tuple[Check, ...] = ()

@@ -69,6 +69,9 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     workload: str | None = None
     path: str | None = None
     resource: str | None = None
+    node: str | None = None
+    # The IDs of those that it is about.
+    containers: tuple[str, ...] = ()
 
 
 class Result(Struct, frozen=True, kw_only=True):

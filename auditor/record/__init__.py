@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from auditor.model.files import read_past, replace_file
-from auditor.model.privacy import masked
+from auditor.files import read_past, replace_file
 from auditor.model.record import FORMAT, Record
 from auditor.model.result import AuditorError, InputError, Problem
+from auditor.privacy import masked
 
 MAX_RECORD_BYTES = 512 << 20
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from auditor.model.naming import name_of
 from auditor.model.observation import Check
 from auditor.model.record import DryRun, Record, Replica
 from auditor.model.result import Finding, Result, Status
+from auditor.naming import name_of
 from auditor.reports import Screen, view_of
 from auditor.reports.review import records_of, wording
 from auditor.reports.review.groups import Judged, deployer_of

@@ -4,9 +4,9 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
-from auditor.model.naming import host_name, name_of
 from auditor.model.record import Record
 from auditor.model.result import SEVERITIES, Result, Status
+from auditor.naming import host_name, name_of
 from auditor.reports import Screen
 from auditor.reports.review import records_of, status_shown
 from auditor.reports.review.capacity import SIZED_RESOURCES, node_loads

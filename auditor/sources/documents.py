@@ -10,7 +10,7 @@ import msgspec
 
 from auditor.model.result import InputError, Problem
 from auditor.sources.files import SourceFile, read_files
-from auditor.sources.json_lines import JsonLines
+from auditor.sources.json_positions import JsonLines
 from auditor.sources.problems import FieldPath, field_name, unknown_field_message
 from auditor.sources.yaml_tree import MAX_NESTING, Node, too_deep, trees
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from auditor.model.files import note_inputs, read_past
+from auditor.files import note_inputs, read_past
 from auditor.model.result import InputError, Problem
 from auditor.sources.folders import walk
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from auditor.judge.catalogue.declarations import FILE_SKIPPED
 from auditor.model.result import Finding, InputError, Problem, Severity
 from auditor.sources.compose import discovery
 from auditor.sources.files import absolute, is_folder
@@ -104,7 +105,7 @@ def looks_declared(text: bytes) -> bool:
 
 def skipped(file: object, severity: Severity, message: str, fix: str) -> Finding:
     message, name = (str(text).encode(errors="replace").decode() for text in (message, file))
-    return Finding("file-skipped", severity, message, fix, name)
+    return FILE_SKIPPED(message, fix, name, severity=severity)
 
 
 def unrendered(file: object, what: str, renderer: str) -> Finding:

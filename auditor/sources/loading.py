@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from auditor.model.naming import listed
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Declarations, Dialect, Input
-from auditor.sources import checks
+from auditor.naming import listed
+from auditor.sources import lint
 from auditor.sources.combining import combined, read_each
 from auditor.sources.dialects import patches_of, read_manifests, recognise
 from auditor.sources.documents import Document, SourceFile, documents
@@ -55,10 +55,10 @@ def load(
     own = Declarations(inputs=tuple(Input(source.name, source.sha256) for source in sources))
     declared = combined([own, *parts])
 
-    checks.require_usable(declared.workloads)
+    lint.require_usable(declared.workloads)
     read = {absolute(each.file) for part in parts for each in part.inputs}
     read |= {absolute(document.file) for group in by_dialect.values() for document in group}
-    findings = (*declared.findings, *checks.findings(declared.workloads), *_left_out(found, read))
+    findings = (*declared.findings, *lint.findings(declared.workloads), *_left_out(found, read))
     return structs.replace(declared, findings=findings)
 
 
@@ -119,7 +119,7 @@ def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
     """Manifests are read together, but folders that declare the same name are separate deployments."""
     try:
         declared = read_manifests(dialect, group)
-        checks.require_usable(declared.workloads)
+        lint.require_usable(declared.workloads)
     except InputError as error:
         if all(problem.category != "duplicate-name" for problem in error.problems):
             raise

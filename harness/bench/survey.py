@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from auditor.cli.options import RecordFormat
-from auditor.engine.swarm import become_manager
+from auditor.runtimes.docker.swarm.api import become_manager
 from harness.bench import plan_inputs, quota_inputs
 from harness.bench.inputs import EXAMPLES, compose_file, fill_with_containers, kubernetes_file, orch_file
 from harness.bench.timing import Bench, Command, Timing

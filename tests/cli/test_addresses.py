@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from auditor.cli.arguments import without_passwords
 from auditor.cli.main import run
-from auditor.engine.endpoint import named_endpoint
-from auditor.model.privacy import masked, without_credentials
 from auditor.model.result import UsageError
+from auditor.privacy import masked, without_credentials
+from auditor.runtimes.docker.endpoint import named_endpoint
 
 MARK = "s3cret"
 punctuation = st.text("/:@#?%=,;[]\\'\" \n&!é1", max_size=2)

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from auditor import reports
-from auditor.audit.plan import plan
-from auditor.audit.quota import review_quota
-from auditor.model.naming import listed
+from auditor.jobs.plan import plan
+from auditor.jobs.quota import review_quota
 from auditor.model.result import InputError
+from auditor.naming import listed
 from auditor.reports.view import Cell, Lines
 from auditor.sources import ReadOptions, load
 

@@ -68,7 +68,7 @@ def test_a_file_that_needs_more_memory_than_there_is(after, tmp_path):
 
 def test_a_user_with_no_home_can_scan_and_is_told_what_a_run_needs(after, engine, examples):
     engine.run("web", PidsLimit=20)
-    no_context = f"{NO_HOME}\nfrom auditor.engine.endpoint import named_endpoint\n"
+    no_context = f"{NO_HOME}\nfrom auditor.runtimes.docker.endpoint import named_endpoint\n"
     no_context += "del os.environ['DOCKER_HOST']; assert named_endpoint() is None"
 
     assert after(no_context, "--version").returncode == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from auditor.audit.quota import review_quota
+from auditor.jobs.quota import review_quota
 from harness.differential import Answer, disagreements
 from harness.quota_cases import case
 

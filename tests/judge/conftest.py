@@ -1,7 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from auditor.judge import checks_of, findings_of
+from auditor.judge.findings import findings_of
+from auditor.judge.verdicts import checks_of
 from auditor.model.host import Endpoint, Host
 from auditor.model.observation import KernelReading, Observation
 from auditor.model.placement import Placement

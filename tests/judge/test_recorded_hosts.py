@@ -7,13 +7,13 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from auditor.engine.identity import Info, Version, host_of
-from auditor.engine.replies import Inspection, ResourceFields
-from auditor.engine.stats import Stats
-from auditor.judge.abilities import abilities_of, gaps_of
+from auditor.judge.host import abilities_of, gaps_of
+from auditor.kernel.local import LocalKernel
 from auditor.model.observation import Observation, SharedCap
-from auditor.observe.containers import with_inspection
-from auditor.observe.local import LocalKernel
+from auditor.runtimes.docker.identity import Info, Version, host_of
+from auditor.runtimes.docker.inspection import with_inspection
+from auditor.runtimes.docker.replies import Inspection, ResourceFields
+from auditor.runtimes.docker.stats import Stats
 
 HOSTS = {
     path.stem: json.loads(path.read_text()) for path in (Path(__file__).parents[1] / "data/hosts").iterdir()

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auditor.engine import images
+from auditor.runtimes.docker import images
 from harness.engines import IMAGE, disposable_engine
 from harness.proxy import FaultProxy
 

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from auditor.cli.main import run as run_here
-from auditor.engine import objects
 from auditor.lab import sweep
 from auditor.lab.journal import journal_path, journals_folder
+from auditor.runtimes.docker import objects
 from harness.engines import disposable_engine
 from harness.swarm import wait_until
 from harness.tools import ROOT

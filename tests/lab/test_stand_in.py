@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from auditor.lab.stand_in import container_body
 from auditor.model.resources import Resources
+from auditor.runtimes.docker.stand_in import container_body
 from harness.engines import IMAGE, disposable_engine
 from harness.proxy import FaultProxy
 from harness.swarm import wait_until

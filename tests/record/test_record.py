@@ -4,7 +4,7 @@ import jsonschema
 import msgspec
 import pytest
 
-from auditor.audit.contradictions import contradictions_in
+from auditor.jobs.verify import contradictions_in
 from auditor.model.result import InputError
 from auditor.record import read_record
 from harness.schema import SCHEMA, schema_text

@@ -9,6 +9,24 @@ from auditor.capacity.quota.controllers import Outcome, pace_of
 from auditor.capacity.quota.limit_ranges import conflicting_defaults
 from auditor.capacity.quota.namespace import Denial, Namespace
 from auditor.capacity.quota.running_totals import Account
+from auditor.judge.catalogue.quota import (
+    AUTOSCALER_MAX_OVER_QUOTA,
+    QUOTA_CLASS_MISSING,
+    QUOTA_DEFAULTS_CONFLICT,
+    QUOTA_EXCEEDED,
+    QUOTA_INJECTED_CONTAINERS,
+    QUOTA_INVALID_OBJECT,
+    QUOTA_KEY_INERT,
+    QUOTA_LIMIT_RANGE,
+    QUOTA_MUST_SPECIFY,
+    QUOTA_NO_STATUS,
+    QUOTA_NOT_MODELLED,
+    QUOTA_STATE_PARTIAL,
+    QUOTA_STATUS_STALE,
+    QUOTA_STATUS_UNKNOWN,
+    QUOTA_SURGE,
+    QUOTA_USED_DIFFERS,
+)
 from auditor.kubeapi.candidate import Candidate
 from auditor.kubeapi.kinds import Controller, PodMaker, controller_spec, pod_spec
 from auditor.kubeapi.objects import Claim
@@ -49,21 +67,21 @@ def _refused(fate: str, denial: Denial) -> Finding:
     cause, reason = denial.refusal.cause, denial.refusal.reason
     if cause == "invalid":
         fix = "Correct the field. If the file does not have that amount, a LimitRange's default supplied it."
-        return Finding("quota-invalid-object", "error", message, fix)
+        return QUOTA_INVALID_OBJECT(message, fix)
     if cause == "limit-range":
         fix = "Bring `resources` within the LimitRange's bounds, or widen them."
-        return Finding("quota-limit-range", "error", message, fix)
+        return QUOTA_LIMIT_RANGE(message, fix)
     if cause == "class":
         fix = "If the class exists, add `kubectl get priorityclasses,runtimeclasses -o json` to the state."
-        return Finding("quota-class-missing", "error", message, fix)
+        return QUOTA_CLASS_MISSING(message, fix)
     if reason.startswith("failed quota"):
         fix = "Set those amounts under each container's `resources`, or add a LimitRange with defaults."
-        return Finding("quota-must-specify", "error", message, fix)
+        return QUOTA_MUST_SPECIFY(message, fix)
     if reason.startswith("status unknown"):
         fix = "Wait for the quota controller to fill in `status.used`, and save the state again."
-        return Finding("quota-status-unknown", "error", message, fix)
+        return QUOTA_STATUS_UNKNOWN(message, fix)
     fix = "Ask for less or for fewer replicas, free what is in use, or raise the quota's `spec.hard`."
-    return Finding("quota-exceeded", "error", message, fix)
+    return QUOTA_EXCEEDED(message, fix)
 
 
 def _surge(namespace: Namespace, controller: Controller, replicas: int, subject: str) -> Iterator[Finding]:
@@ -71,9 +89,7 @@ def _surge(namespace: Namespace, controller: Controller, replicas: int, subject:
     room = namespace.ledger.room(namespace.pod_request(controller).charge, pace.surge)
     if room < pace.surge:
         effect = "be slowed" if room or pace.unavailable else "stall, since no old pod may go first"
-        yield Finding(
-            "quota-surge",
-            "warning",
+        yield QUOTA_SURGE(
             f"{subject} fits, but with room for {room:,} of the {pace.surge:,} extra pods that a rolling "
             f"update starts. An update would {effect}.",
             "Leave room for the surge, or set `maxSurge: 0` and `maxUnavailable: 1`.",
@@ -97,9 +113,7 @@ def _growth(
     room = min(namespace.ledger.room(charge, extra) for charge in each_replica.values())
     if room < extra:
         fitting = outcome.replicas + room
-        yield Finding(
-            "autoscaler-max-over-quota",
-            "warning",
+        yield AUTOSCALER_MAX_OVER_QUOTA(
             f"{subject} fits, but with room for {fitting:,} of the {outcome.max_replicas:,} replicas "
             "that the autoscaler may ask for.",
             f"Lower the autoscaler's maximum to {fitting:,}, or raise the quota's `spec.hard`.",
@@ -118,23 +132,19 @@ def _unmetered(namespace: Namespace, candidate: Candidate, subject: str) -> Iter
     if isinstance(item, Controller):
         claims += controller_spec(item).volume_claim_templates
     if isinstance(item, Controller) and (injected := _injected(namespace, item)):
-        yield Finding(
-            "quota-injected-containers",
-            "warning",
+        yield QUOTA_INJECTED_CONTAINERS(
             f"{subject} has running pods with containers that its template lacks: {', '.join(injected)}. "
             "If a webhook adds them, the new pods are larger than counted.",
             "Review a copy of the manifest that has those containers.",
         )
     if uses_devices and any(resource_metered_by(key) == DEVICE_CLAIMS for key in keys):
         message = f"{subject} claims devices, which a quota here meters and which are not modelled."
-        yield Finding(
-            "quota-not-modelled", "unchecked", message, "Check those keys with `kubectl describe quota`."
-        )
+        yield QUOTA_NOT_MODELLED(message, "Check those keys with `kubectl describe quota`.")
     classless = any(claim.spec.storage_class_name is None for claim in claims)
     if classless and not namespace.classes.lists_storage and any(STORAGE_CLASS in key for key in keys):
         message = f"{subject} claims the default storage class, and the state does not say which that is."
         fix = "Add `kubectl get storageclasses -o json` to the state, or set `storageClassName`."
-        yield Finding("quota-not-modelled", "unchecked", message, fix)
+        yield QUOTA_NOT_MODELLED(message, fix)
 
 
 def _injected(namespace: Namespace, controller: Controller) -> list[str]:
@@ -145,9 +155,7 @@ def _injected(namespace: Namespace, controller: Controller) -> list[str]:
 
 def about_namespace(namespace: Namespace) -> Iterator[Finding]:
     if keys := conflicting_defaults(namespace.ranges):
-        yield Finding(
-            "quota-defaults-conflict",
-            "warning",
+        yield QUOTA_DEFAULTS_CONFLICT(
             f"The LimitRanges in {namespace.name!r} give different defaults for {', '.join(keys)}. "
             "The server picks either; this review takes the first by name.",
             "Keep the defaults in one LimitRange.",
@@ -159,24 +167,18 @@ def about_namespace(namespace: Namespace) -> Iterator[Finding]:
 def _about_quota(namespace: Namespace, account: Account) -> Iterator[Finding]:
     quota = account.quota
     if not (quota.status.hard or account.used):
-        yield Finding(
-            "quota-no-status",
-            "info",
+        yield QUOTA_NO_STATUS(
             f"The quota {quota.name!r} has no status, so it is judged on `spec.hard` and on computed use.",
             "For the server's own figures, give `kubectl get quota -o json` as state.",
         )
     elif quota.status.hard and quota.spec.hard and quota.status.hard != quota.spec.hard:
-        yield Finding(
-            "quota-status-stale",
-            "warning",
+        yield QUOTA_STATUS_STALE(
             f"The quota {quota.name!r} has a `spec.hard` that its status has not caught up with. "
             "The server enforces the status, and so does this review.",
             "Save the state again once the quota controller has run.",
         )
     if inert := [key for key in account.hard if resource_metered_by(key) is None]:
-        yield Finding(
-            "quota-key-inert",
-            "warning",
+        yield QUOTA_KEY_INERT(
             f"In the quota {quota.name!r}, Kubernetes meters nothing under {', '.join(inert)}.",
             "Check the spelling. An extended resource is metered only as `requests.NAME`.",
         )
@@ -190,9 +192,7 @@ def _about_quota(namespace: Namespace, account: Account) -> Iterator[Finding]:
     }
     if unlisted:
         names = ",".join(sorted(unlisted))
-        yield Finding(
-            "quota-state-partial",
-            "info",
+        yield QUOTA_STATE_PARTIAL(
             f"The state lists no {names}, so computed use differs from what {quota.name!r} reports as used.",
             f"To check that figure, add `kubectl get {names} -o json` to the state.",
         )
@@ -201,9 +201,7 @@ def _about_quota(namespace: Namespace, account: Account) -> Iterator[Finding]:
         for key in differing
         if resource_metered_by(key) not in unlisted
     ]:
-        yield Finding(
-            "quota-used-differs",
-            "warning",
+        yield QUOTA_USED_DIFFERS(
             f"The quota {quota.name!r} differs from the objects in the state: {'; '.join(figures)}. "
             "The server goes by used, and so does this review.",
             "Save the quota and the objects with one `kubectl get`, so that they are of the same moment.",

@@ -8,14 +8,7 @@ from msgspec.structs import replace
 from auditor.capacity.quota.admission import invalidity
 from auditor.capacity.quota.charges import Charge, count_charge
 from auditor.capacity.quota.namespace import Denial, Namespace, Request, pod_names
-from auditor.kubeapi.kinds import (
-    Controller,
-    CronJob,
-    controller_spec,
-    is_stored,
-    pod_spec,
-    pod_spec_path,
-)
+from auditor.kubeapi.kinds import Controller, CronJob, controller_spec, is_stored, pod_spec, pod_spec_path
 from auditor.kubeapi.objects import Object, Pod, PodSpec
 
 # What a controller creates before any pod.

@@ -9,6 +9,12 @@ from auditor.capacity.quota import advice
 from auditor.capacity.quota.admission import Classes
 from auditor.capacity.quota.controllers import Outcome, apply_controller, apply_object
 from auditor.capacity.quota.namespace import Namespace
+from auditor.judge.catalogue.quota import (
+    QUOTA_ABSENT,
+    QUOTA_NOT_MODELLED,
+    QUOTA_NOTHING_CHECKED,
+    QUOTA_WRONG_NAMESPACE,
+)
 from auditor.kubeapi.autoscaling import target_of
 from auditor.kubeapi.candidate import Candidate
 from auditor.kubeapi.kinds import Autoscaler, Controller, CronJob, replicas
@@ -76,7 +82,7 @@ def review(
         tables += [QuotaTable(account.quota.name, name, account.rows()) for account in space.ledger.accounts]
     if not grouped:
         message = "No candidate belongs to a namespace, so no quota applies and nothing was checked."
-        findings.append(Finding("quota-nothing-checked", "unchecked", message, "Give the workloads too."))
+        findings.append(QUOTA_NOTHING_CHECKED(message, "Give the workloads too."))
     return QuotaReview.of("kubernetes", admissions, tables, findings)
 
 
@@ -91,9 +97,7 @@ def _apply(namespace: Namespace, candidate: Candidate, nodes: int, findings: lis
     count = len(namespace.running_pods_of(item)) or nodes
     if not count and namespace.ledger.accounts:
         findings.append(
-            Finding(
-                "quota-not-modelled",
-                "unchecked",
+            QUOTA_NOT_MODELLED(
                 f"The DaemonSet {item.name!r} was counted as one pod, since the state lists no nodes.",
                 "Add `kubectl get nodes -o json` to the state, with `-l` for the nodes that it selects.",
                 candidate.origin.file,
@@ -126,9 +130,7 @@ def _apply_autoscaler(
         return _apply_scaled(namespace, namespace.controllers[target])
     if namespace.ledger.accounts:
         findings.append(
-            Finding(
-                "quota-not-modelled",
-                "unchecked",
+            QUOTA_NOT_MODELLED(
                 f"The {scaler.kind} {scaler.name!r} scales the {kind} {name!r}, which is neither a candidate "
                 "nor in the state, so its replicas are not counted.",
                 "Add `kubectl get deployments,statefulsets -o json` to the state.",
@@ -156,10 +158,10 @@ def _no_quota(namespace: Namespace, held: dict[str, list[Object]]) -> Iterator[F
     others = sorted(filter(None, held))
     if others and name not in held:
         message = f"The state has nothing of the namespace {name!r}, only of {', '.join(others[:5])}."
-        yield Finding("quota-wrong-namespace", "unchecked", message, fix)
+        yield QUOTA_WRONG_NAMESPACE(message, fix)
     elif not namespace.ranges:
         message = f"The state has neither a quota nor a LimitRange for {name!r}, so nothing was checked."
-        yield Finding("quota-nothing-checked", "unchecked", message, f"{fix} If it has neither, create one.")
+        yield QUOTA_NOTHING_CHECKED(message, f"{fix} If it has neither, create one.")
     else:
         message = f"The state has no quota for the namespace {name!r}, so nothing there limits the total."
-        yield Finding("quota-absent", "warning", message, fix)
+        yield QUOTA_ABSENT(message, fix)

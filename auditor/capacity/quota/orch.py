@@ -5,6 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from auditor.judge.catalogue.quota import (
+    AUTOSCALER_MAX_OVER_QUOTA,
+    QUOTA_ABSENT,
+    QUOTA_EXCEEDED,
+    QUOTA_NO_STATUS,
+    QUOTA_STATE_PARTIAL,
+    QUOTA_USED_DIFFERS,
+)
 from auditor.model.quota import Admission, OrchState, QuotaReview, QuotaRow, QuotaTable
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
@@ -76,9 +84,7 @@ def _growth(service: Workload, limits: dict[str, int], taken: Counter[str]) -> I
     each = usage_of(replace(service, replicas=1)) - usage_of(replace(service, replicas=0))
     rooms = [(limits[key] - taken[key]) // amount for key, amount in each.items() if key in limits]
     if rooms and (fitting := service.replicas + min(rooms)) < (service.max_replicas or 0):
-        yield Finding(
-            "autoscaler-max-over-quota",
-            "warning",
+        yield AUTOSCALER_MAX_OVER_QUOTA(
             f"The service {service.name!r} fits, but with room for {fitting:,} of the "
             f"{service.max_replicas:,} replicas that its autoscaler may ask for.",
             f"Lower the autoscaler's maximum to {fitting:,}, or raise the limit with `orch quota set`.",
@@ -95,9 +101,7 @@ def _refusal(state: OrchState, key: str, total: int) -> str:
 
 
 def _refused(service: Workload, message: str) -> Finding:
-    return Finding(
-        "quota-exceeded",
-        "error",
+    return QUOTA_EXCEEDED(
         f"The service {service.name!r} is refused: {message}",
         "Lower `replicas` or `resources`, delete a service, or raise the limit with `orch quota set`.",
         service.origin.file,
@@ -110,14 +114,14 @@ def _about_state(state: OrchState, rows: Sequence[QuotaRow]) -> Iterator[Finding
     fix = "Give both `orch quota get --output json` and `orch service ls --output json` as state."
     if not rows:
         message = f"The quota of the namespace {state.namespace!r} sets no limit."
-        yield Finding("quota-absent", "warning", message, "Set one with `orch quota set`.")
+        yield QUOTA_ABSENT(message, "Set one with `orch quota set`.")
     elif state.usage is None:
         message = "The state has no `usage`, so the quota is judged on computed use."
-        yield Finding("quota-no-status", "info", message, fix)
+        yield QUOTA_NO_STATUS(message, fix)
     elif differing := [row for row in rows if row.used != row.computed and row.key not in _NOT_IN_SERVICES]:
         if state.services is None:
             message = "The state lists no services, so computed use differs from what orch reports as used."
-            yield Finding("quota-state-partial", "info", message, fix)
+            yield QUOTA_STATE_PARTIAL(message, fix)
         else:
             figures = "; ".join(
                 f"{row.key} is {row.used} used and {row.computed} computed" for row in differing
@@ -125,4 +129,4 @@ def _about_state(state: OrchState, rows: Sequence[QuotaRow]) -> Iterator[Finding
             message = (
                 f"The usage differs from the services in the state: {figures}. This review goes by used."
             )
-            yield Finding("quota-used-differs", "warning", message, "Save both again, at the same moment.")
+            yield QUOTA_USED_DIFFERS(message, "Save both again, at the same moment.")

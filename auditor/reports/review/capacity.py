@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from msgspec import Struct, field
 
 from auditor.model.host import Host
-from auditor.model.naming import host_name
 from auditor.model.observation import Check
 from auditor.model.record import NodeSize, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, Resource
+from auditor.naming import host_name
 from auditor.reports.review.outcomes import is_limit
 from auditor.reports.review.overlap import host_keys, scans_newest_first
 from auditor.units.display import NANO

@@ -1,8 +1,8 @@
 """What a review rests on: engines, inputs, assumptions and the clean-up."""
 
 from auditor.model.host import Host
-from auditor.model.naming import host_name, listed
 from auditor.model.record import Record
+from auditor.naming import host_name, listed
 from auditor.reports.text import counted
 
 _MOST_ENGINES = 3

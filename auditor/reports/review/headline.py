@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from auditor.model.naming import listed
 from auditor.model.record import Record
 from auditor.model.result import Status
+from auditor.naming import listed
 from auditor.reports.review.groups import Group, deployer_of
 from auditor.reports.review.outcomes import LOST, is_inconclusive, is_limit, outcomes_in
 from auditor.reports.text import counted, one_line

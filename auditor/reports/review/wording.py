@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from auditor.model.naming import listed, name_of
 from auditor.model.observation import Check
 from auditor.model.record import OwnedObject, Replica
 from auditor.model.resources import Requests, Resource
+from auditor.naming import listed, name_of
 from auditor.reports.review.groups import Group, Judged, deployer_of
 from auditor.reports.standing import MARKS
 from auditor.reports.text import one_line

@@ -1,6 +1,6 @@
 from auditor.model.diagnosis import Ability, Diagnosis
-from auditor.model.naming import host_name
 from auditor.model.resources import CORE_RESOURCES
+from auditor.naming import host_name
 from auditor.reports.view import Cell, Table, View
 from auditor.units.display import rough_bytes_text
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from auditor.model.result import AuditorError, InputError, Problem
 from auditor.model.workload import ComposeProject
+from auditor.sources.compose.errors import refusal_problems
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.program import find_compose
-from auditor.sources.compose.refusals import refusal_problems
 
 CONFIG_SECONDS = 60.0
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from auditor.model.files import note_inputs
+from auditor.files import note_inputs
 from auditor.model.workload import ComposeProject, Origin
 from auditor.sources.compose import discovery
 from auditor.sources.documents import Document, Node, SourceFile, documents, read_files

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from auditor.model.naming import listed
+from auditor.judge.catalogue.declarations import FILES_MERGED, OVERLAY_NOT_COUNTED
 from auditor.model.result import Finding, InputError
 from auditor.model.workload import Declarations
-from auditor.sources import checks
+from auditor.naming import listed
+from auditor.sources import lint
 from auditor.sources.combining import read_each
 from auditor.sources.compose import discovery, reader
 from auditor.sources.compose.layers import Layers
@@ -52,7 +53,7 @@ def read(
     parts = read_each(readings)
     if not deployed and not options.project_name:
         parts.append(Declarations(findings=tuple(each for group, _ in groups for each in _doubts(group))))
-    known = {finding for part in parts for finding in (*part.findings, *checks.findings(part.workloads))}
+    known = {finding for part in parts for finding in (*part.findings, *lint.findings(part.workloads))}
     return parts + read_each(partial(_overlaid, *pair, options, known) for pair in overlays.items())
 
 
@@ -115,7 +116,7 @@ def _doubts(group: list[_File]) -> Iterator[Finding]:
         if shared and _stands_alone(file.documents) and not _is_named_after(file.path, base.path):
             message = f"This file was laid over {base.documents[0].file}, which also has {listed(shared)}."
             fix = "If they are separate projects, give each a `name` of its own, or name their folder."
-            yield Finding("files-merged", "info", message, fix, file.documents[0].file)
+            yield FILES_MERGED(message, fix, file.documents[0].file)
 
 
 def _is_named_after(overlay: Path, base: Path) -> bool:
@@ -176,11 +177,9 @@ def _overlaid(overlay: Layers, base: Layers, options: ReadOptions, known: set[Fi
         message = f"This overlay was not checked, since Compose refuses it on top of {under} alone."
         fix = "Name it after the files that it goes with, and give its --env-file."
         return Declarations(findings=(skipped(file, "warning", message, fix),))
-    new = [each for each in (*declared.findings, *checks.findings(declared.workloads)) if each not in known]
+    new = [each for each in (*declared.findings, *lint.findings(declared.workloads)) if each not in known]
     message = f"This overlay was checked on top of {under}. The amounts shown are those without it."
-    return Declarations(
-        (), (*new, Finding("overlay-not-counted", "info", message, both, file)), declared.inputs
-    )
+    return Declarations((), (*new, OVERLAY_NOT_COUNTED(message, both, file)), declared.inputs)
 
 
 def _documents(files: list[_File]) -> list[Document]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
+from auditor.judge.catalogue.declarations import OVERRIDE_NOT_READ
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import ComposeProject, Container, Declarations, Input, Workload
 from auditor.sources.combining import read_all
@@ -15,8 +16,8 @@ from auditor.sources.compose import discovery, placement
 from auditor.sources.compose.config import resolve
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.left_out import left_out
+from auditor.sources.compose.lint import Slips
 from auditor.sources.compose.resources import SPELLINGS, lookup, service_requests, service_resources
-from auditor.sources.compose.slips import Slips
 from auditor.sources.documents import Document
 from auditor.sources.files import STANDARD_INPUT, absolute, require_utf8
 from auditor.sources.options import ReadOptions
@@ -81,9 +82,7 @@ def _project(
 
 def _unread_override(file: str) -> Iterator[Finding]:
     if override := discovery.override_beside(Path(file)):
-        yield Finding(
-            "override-not-read",
-            "warning",
+        yield OVERRIDE_NOT_READ(
             f"{override.name} was not read, as with `-f`, but a plain `docker compose up` reads it.",
             "Name the folder, or both files.",
             file,

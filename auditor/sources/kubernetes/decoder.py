@@ -6,6 +6,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
+from auditor.judge.catalogue.declarations import (
+    KUBERNETES_SIZE_IN_DOUBT,
+    KUBERNETES_UNKNOWN_FIELD,
+    NUMBER_MISREAD,
+)
 from auditor.kubeapi.kinds import ControllerSpec
 from auditor.kubeapi.objects import Object, Part, Requirements, decode_quantity
 from auditor.model.resources import CORE_RESOURCES
@@ -136,9 +141,9 @@ class Decoder:
             if meant:
                 fix = f"Did you mean {meant!r}? {fix}"
             if meant in SIZING_FIELDS and meant not in data:
-                self.findings.append(Finding("kubernetes-size-in-doubt", "unchecked", message, fix, *place))
+                self.findings.append(KUBERNETES_SIZE_IN_DOUBT(message, fix, *place))
             else:
-                self.findings.append(Finding("kubernetes-unknown-field", "warning", message, fix, *place))
+                self.findings.append(KUBERNETES_UNKNOWN_FIELD(message, fix, *place))
             return None
         return meant
 
@@ -146,9 +151,7 @@ class Decoder:
         node = None if self._document.is_json else self._document.node.get(*path)
         if node and not reads_as_written(str(node.value), number):
             self.findings.append(
-                Finding(
-                    "number-misread",
-                    "warning",
+                NUMBER_MISREAD(
                     f"kubectl reads {field_name(path)} {quoted(str(node.value))} as octal: {number}.",
                     "Remove the leading zero.",
                     self._document.file,

@@ -5,6 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from auditor.judge.catalogue.declarations import (
+    AUTOSCALER_TARGET_MISSING,
+    KUBERNETES_KIND_NOT_READ,
+    KUBERNETES_MANY_CORES,
+    KUBERNETES_MILLIBYTES,
+    KUBERNETES_ZERO_LIMIT,
+    LIMIT_ERASED,
+)
 from auditor.kubeapi.autoscaling import Autoscalers, target_of
 from auditor.kubeapi.kinds import Autoscaler, PodMaker, pod_spec_path
 from auditor.kubeapi.objects import SIDES, Object, Side, decode_quantity
@@ -50,20 +58,18 @@ def _surprise(side: Side, resource: str, written: Any) -> Finding | None:
         fix = "Write an amount above zero, or remove the line."
         if written is None:
             message = f"{subject} is blank, so none is set."
-            return Finding("limit-erased", "error", message, fix)
-        return Finding("kubernetes-zero-limit", "warning", f"{subject} is {text}, which means no limit.", fix)
+            return LIMIT_ERASED(message, fix)
+        return KUBERNETES_ZERO_LIMIT(f"{subject} is {text}, which means no limit.", fix)
     if (
         resource in ("memory", "ephemeral-storage")
         and text.endswith("m")
         and Quantity() < amount < _FEW_BYTES
     ):
         message = f"{subject} {text} is {amount.milli / 1000:g} bytes: in Kubernetes, m means a thousandth."
-        return Finding("kubernetes-millibytes", "warning", message, f"Write {text[:-1]}Mi or {text[:-1]}M.")
+        return KUBERNETES_MILLIBYTES(message, f"Write {text[:-1]}Mi or {text[:-1]}M.")
     if resource == "cpu" and amount >= _MANY_CORES:
         message = f"{subject} {text} is {amount.units:,} whole cores."
-        return Finding(
-            "kubernetes-many-cores", "warning", message, f"For millicores, write {text.rstrip('kMGKi')}m."
-        )
+        return KUBERNETES_MANY_CORES(message, f"For millicores, write {text.rstrip('kMGKi')}m.")
     return None
 
 
@@ -85,7 +91,7 @@ def unread_kinds(objects: list[Located]) -> Iterator[Finding]:
         else:
             continue
         origin = located.origin()
-        yield Finding("kubernetes-kind-not-read", "unchecked", message, fix, origin.file, origin.line)
+        yield KUBERNETES_KIND_NOT_READ(message, fix, origin.file, origin.line)
 
 
 def _only_advises(vertical_autoscaler: Any) -> bool:
@@ -102,9 +108,7 @@ def stray_autoscalers(objects: list[Located], scalers: Autoscalers) -> Iterator[
         if isinstance(scaler, Autoscaler) and (scaler.metadata.namespace, *target_of(scaler)) not in targets:
             kind, name = target_of(scaler)
             origin = located.origin()
-            yield Finding(
-                "autoscaler-target-missing",
-                "warning",
+            yield AUTOSCALER_TARGET_MISSING(
                 f"The {scaler.kind} {scaler.name!r} scales the {kind} {name!r}, which is not in the files, "
                 "so its replicas are not counted.",
                 "Give that manifest too, or correct `scaleTargetRef`.",

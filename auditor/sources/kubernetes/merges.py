@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from auditor.judge.catalogue.declarations import KEY_REPEATED, KUBERNETES_LATE_MERGE, LIMIT_ERASED
 from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding
 from auditor.sources.documents import Document, Node
@@ -50,16 +51,14 @@ def _replay(node: Node, file: str) -> Iterator[Finding]:
             repeated = not (loser_merged or winner_merged)
             if repeated:
                 message = f"The key {key!r} is already on line {loser.line}, and kubectl keeps only the last."
-                yield Finding("key-repeated", "warning", message, "Remove all but one.", file, winner.line)
+                yield KEY_REPEATED(message, "Remove all but one.", file, winner.line)
             elif not loser_merged:
                 message = f"kubectl ignores this {key!r}, because the merge key << below it has one too."
                 fix = "Move << to the top of its mapping."
-                yield Finding("kubernetes-late-merge", "warning", message, fix, file, loser.line)
+                yield KUBERNETES_LATE_MERGE(message, fix, file, loser.line)
             cause = "the key is repeated" if repeated else "<< does not merge nested mappings"
             for resource, lost in _lost_limits(key, loser, winner):
-                yield Finding(
-                    "limit-erased",
-                    "error",
+                yield LIMIT_ERASED(
                     f"The {resource} limit on line {lost.line} is lost: {cause}, "
                     f"so this {key!r} replaces the other whole.",
                     f"Repeat the limit in this {key!r}.",

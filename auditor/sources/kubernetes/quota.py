@@ -6,12 +6,12 @@ from auditor.kubeapi.candidate import Candidate
 from auditor.kubeapi.kinds import Autoscaler, PodMaker, replicas
 from auditor.kubeapi.objects import Object
 from auditor.model.result import Finding, InputError, Problem
-from auditor.sources.checks import MAX_REPLICAS
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, documents
 from auditor.sources.kubernetes.lint import lint, unread_kinds
 from auditor.sources.kubernetes.listing import listed_objects
 from auditor.sources.kubernetes.objects import Manifests
+from auditor.sources.lint import MAX_REPLICAS
 
 
 def read_candidates(documents: list[Document]) -> tuple[list[Candidate], list[Finding]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from auditor.judge.catalogue.declarations import KUBERNETES_LIMIT_RANGE
 from auditor.kubeapi.autoscaling import Autoscalers
 from auditor.kubeapi.kinds import (
     Controller,
@@ -140,9 +141,7 @@ def _unapplied(objects: list[Located]) -> Iterator[Finding]:
     for located in objects:
         if isinstance(located.item, LimitRange):
             origin = located.origin()
-            yield Finding(
-                "kubernetes-limit-range",
-                "info",
+            yield KUBERNETES_LIMIT_RANGE(
                 f"The LimitRange {located.item.name!r} may add defaults, which these figures leave out.",
                 "Run `auditor quota` with it as state to see them applied.",
                 origin.file,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec import structs
 
+from auditor.judge.catalogue.placement import RUNNING_ON_UNKNOWN_NODE, RUNNING_REQUESTS_UNKNOWN
 from auditor.model.placement import Cluster, Node, Occupant
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Input, Port, Workload
@@ -109,9 +110,7 @@ class Inventory:
 
 def _unsized(counted: tuple[str, int]) -> Finding:
     file, count = counted
-    return Finding(
-        "running-requests-unknown",
-        "unchecked",
+    return RUNNING_REQUESTS_UNKNOWN(
         f"No file has the service of {count:,} of these tasks, so their CPU and memory are not counted.",
         "Save `orch service ls --output json` for every namespace, and give it in another --nodes.",
         file,
@@ -120,9 +119,7 @@ def _unsized(counted: tuple[str, int]) -> Finding:
 
 def _elsewhere(counted: tuple[str, int]) -> Finding:
     file, count = counted
-    return Finding(
-        "running-on-unknown-node",
-        "warning",
+    return RUNNING_ON_UNKNOWN_NODE(
         f"No file has the node of {count:,} of these tasks or pods, so they are not counted.",
         "List every node. In a nodes file, give each the `id` that its tasks name.",
         file,

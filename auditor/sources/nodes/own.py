@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from auditor.judge.catalogue.declarations import CPU_READ_AS_CORES
 from auditor.model.placement import Node, Taint
-from auditor.model.result import Finding
 from auditor.model.workload import Port
 from auditor.sources import yaml_tree
 from auditor.sources.documents import Document
@@ -50,7 +50,7 @@ def read(document: Document, inventory: Inventory) -> None:
             message = f"The node {entry.name} is read as having {entry.cpu} whole cores."
             fix = f"Write {entry.cpu}m for millicores, or {millicores}m if cores are meant."
             line = file.line(*path, "cpu")
-            inventory.findings.append(Finding("cpu-read-as-cores", "warning", message, fix, file.file, line))
+            inventory.findings.append(CPU_READ_AS_CORES(message, fix, file.file, line))
         ports: list[Port] = []
         for position, text in enumerate(entry.taken_ports or ()):
             ports += file.parse(_ports, text, *path, "taken_ports", position)

@@ -5,8 +5,9 @@ from itertools import groupby
 
 from msgspec import structs
 
+from auditor.judge.catalogue.declarations import DOCUMENT_IGNORED, SERVICE_DELETED
 from auditor.model.resources import Requests, Resource, Resources
-from auditor.model.result import Finding, InputError
+from auditor.model.result import InputError
 from auditor.model.workload import Constraint, Container, Declarations, Origin, PlacementRules, Port, Workload
 from auditor.sources.combining import read_all
 from auditor.sources.dialects import is_orch_service
@@ -31,9 +32,7 @@ def _read_file(first: Document, *ignored: Document) -> Declarations:
     for document in ignored[:1]:
         message = "orch reads only a file's first document, and ignores the rest from here on."
         fix = "Give each service a file of its own."
-        notes.findings.append(
-            Finding("document-ignored", "warning", message, fix, first.file, document.line())
-        )
+        notes.findings.append(DOCUMENT_IGNORED(message, fix, first.file, document.line()))
     return _declared(spec, notes, spec["name"].value)
 
 
@@ -57,9 +56,7 @@ def _service(service: Field, notes: Notes) -> Declarations:
         message = f"The service {name!r} is {status}, so it was left out."
         fix = "Nothing to do: orch keeps deleted services in its listings."
         line = notes.document.line(*service.path)
-        return Declarations(
-            (), (Finding("service-deleted", "info", message, fix, notes.document.file, line),)
-        )
+        return Declarations((), (SERVICE_DELETED(message, fix, notes.document.file, line),))
     if (namespace := service["namespace"].value) not in ("", "default"):
         name = f"{namespace}/{name}"
     return _declared(spec, notes, name, service["id"].value or None)

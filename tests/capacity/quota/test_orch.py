@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from auditor.audit.quota import review_quota
+from auditor.jobs.quota import review_quota
 from auditor.model.result import InputError
 
 API = """name: api

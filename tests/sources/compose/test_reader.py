@@ -10,9 +10,9 @@ from auditor.model.result import AuditorError, InputError, Status
 from auditor.model.workload import ComposeProject, Constraint, Origin, PlacementRules, Port
 from auditor.sources import ReadOptions, load
 from auditor.sources.compose.config import resolve
+from auditor.sources.compose.errors import refusal_problems
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.program import find_compose
-from auditor.sources.compose.refusals import refusal_problems
 from auditor.sources.compose.resources import service_resources
 
 pytestmark = pytest.mark.system

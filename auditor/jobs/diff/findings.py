@@ -1,0 +1,96 @@
+"""Changes in words, and the reasons why two records cannot be compared in full."""
+
+from collections.abc import Iterator, Sequence
+
+from auditor.judge.catalogue.drift import DRIFT_INCOMPLETE, DRIFT_REVERSED, NOTHING_COMPARED
+from auditor.judge.wording import NAMES
+from auditor.model.drift import Change, ChangeKind
+from auditor.model.record import Record
+from auditor.model.result import Finding, Severity
+from auditor.naming import listed, name_of
+
+_MEANINGS: dict[ChangeKind, tuple[str, Severity, str, str]] = {
+    "lost": (
+        "drift-lost",
+        "error",
+        "lost",
+        "`auditor report` on the new record says where, and how to mend it.",
+    ),
+    "changed": (
+        "drift-changed",
+        "error",
+        "changed",
+        "If that was meant, keep the new record as the baseline. If not, deploy it again from its file.",
+    ),
+    "unchecked": (
+        "drift-unchecked",
+        "unchecked",
+        "not read from the kernel in one of the records, so a change would not show",
+        "Scan the same hosts again, with --agent where they are remote. To take the engine's word, pass"
+        " --allow-unverified.",
+    ),
+    "removed": (
+        "drift-removed",
+        "warning",
+        "in the old record only, as is the replica",
+        "Check that it was meant to go, and that both scans had the same files and filters.",
+    ),
+}
+# The new record says that it skipped something, and has no replica to show for it.
+GAPS = (
+    "host-unreachable",
+    "swarm-unread",
+    "swarm-node-down",
+    "workload-unmatchable",
+    "filter-matches-nothing",
+)
+
+
+def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
+    """One finding for all the replicas of a workload that changed in the same resources."""
+    by_replica: dict[tuple[ChangeKind, str, str, int, str | None], list[Change]] = {}
+    for change in changes:
+        if change.kind in _MEANINGS:
+            key = change.kind, name_of(change), change.path, change.replica, change.node
+            by_replica.setdefault(key, []).append(change)
+    groups: dict[tuple[ChangeKind, str, str, tuple[str, ...]], list[list[Change]]] = {}
+    for (kind, name, path, _, _), own in by_replica.items():
+        groups.setdefault((kind, name, path, tuple(change.resource for change in own)), []).append(own)
+    for (kind, name, path, resources), replicas in groups.items():
+        code, severity, words, fix = _MEANINGS[kind]
+        numbers = sorted({own[0].replica for own in replicas})
+        subject = f"{name} replica{'s' if len(numbers) > 1 else ''} {listed(map(str, numbers))}"
+        if path != "scan":
+            subject += f" through {path}"
+        elif nodes := [own[0].node for own in replicas if own[0].node]:
+            subject += f" on {listed(nodes)}"
+        names = list(dict.fromkeys(NAMES[change.resource] for change in replicas[0]))
+        limits = f"the {listed(names)} {'limits are' if len(names) > 1 else 'limit is'}"
+        yield Finding(
+            code,
+            severity,
+            f"{subject}: {limits} {words}.",
+            fix,
+            workload=replicas[0][0].workload,
+            path=path,
+            resource=",".join(resources),
+        )
+
+
+def record_findings(old: Record, new: Record, new_path: str, compared: int) -> Iterator[Finding]:
+    gaps = [finding.message for finding in new.findings if finding.code in GAPS]
+    if new.status != "complete":
+        gaps.append(f"The {new.kind} {'was interrupted' if new.status == 'interrupted' else 'failed'}.")
+    for gap in gaps:
+        fix = "Make the new record again, once all of it can be checked."
+        yield DRIFT_INCOMPLETE(f"The new record is incomplete. {gap}", fix, new_path)
+    if not compared:
+        yield NOTHING_COMPARED(
+            "Nothing was compared: no replica with a limit is in both records.",
+            "Compare two scans with the same files, or two runs of the same files.",
+        )
+    if old.started_at > new.started_at:
+        yield DRIFT_REVERSED(
+            f"The old record ({old.started_at}) was made after the new one ({new.started_at}).",
+            "Name the earlier record first.",
+        )

@@ -1,0 +1,69 @@
+"""What the new record has to say that no comparison of limits shows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from auditor.jobs.diff.findings import GAPS
+from auditor.judge.catalogue.drift import DRIFT_UNLIMITED
+from auditor.model.drift import Change
+from auditor.model.record import Record, Replica
+from auditor.model.result import Finding
+from auditor.naming import listed, name_of
+
+# The comparison says these in its own words, under its own --allow-unverified.
+_COMPARED = (*GAPS, "kernel-unread", "replica-unchecked", "nothing-checked")
+
+_Subject = tuple[str, str | None, str | None, str]
+
+
+def failures(record: Record) -> list[Finding]:
+    """The findings that keep a record from passing. A warning is an error where it was made to fail."""
+    strict = record.policy.fail_on_warning
+    found = (
+        replace(finding, severity="error") if strict and finding.severity == "warning" else finding
+        for finding in record.findings
+    )
+    return [each for each in found if each.severity in ("error", "unchecked") and each.code not in _COMPARED]
+
+
+def new_failures(old: Record, new: Record) -> list[Finding]:
+    """Messages hold amounts and replica numbers, so findings are told apart by what they are about."""
+    earlier = failures(replace(old, policy=new.policy))
+    allowed = Counter(subject for finding in earlier for subject in _subjects(finding))
+    messages = {finding.message for finding in earlier}
+    fresh = []
+    # A workload has a finding on each of its hosts. If there are more now, those with new words are new.
+    for finding in sorted(failures(new), key=lambda finding: finding.message not in messages):
+        allowed.subtract(_subjects(finding))
+        if any(allowed[subject] < 0 for subject in _subjects(finding)):
+            fresh.append(finding)
+    return fresh
+
+
+def unexplained(fresh: Sequence[Finding], changes: Sequence[Change]) -> Iterator[Finding]:
+    failed = {(c.workload, c.path, str(c.resource)) for c in changes if c.kind in ("lost", "changed")}
+    for finding in fresh:
+        if not all(subject[1:] in failed for subject in _subjects(finding)):
+            yield replace(finding, message=f"New since the old record: {finding.message}")
+
+
+def without_limits(replicas: Sequence[Replica]) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[Replica]] = {}
+    for replica in replicas:
+        groups.setdefault((name_of(replica), replica.path), []).append(replica)
+    for (name, path), own in groups.items():
+        containers = listed(each.container_name or f"replica {each.replica}" for each in own)
+        nodes = listed(each.placement.node for each in own if each.placement.node)
+        subject = name + (f" ({containers})" if containers != name else "") + (nodes and f" on {nodes}")
+        yield DRIFT_UNLIMITED(
+            f"{subject}: new, and with no limits.",
+            "Give it limits, or remove it. To fail on this, scan with --require.",
+            workload=own[0].workload,
+            path=path,
+        )
+
+
+def _subjects(finding: Finding) -> list[_Subject]:
+    return [(finding.code, finding.workload, finding.path, r) for r in (finding.resource or "").split(",")]

@@ -1,0 +1,108 @@
+"""Lay out a run: which container of which replica goes through which path, and on which node."""
+
+from collections.abc import Iterator, Sequence
+from ipaddress import IPv4Address
+
+from msgspec.structs import replace
+
+from auditor.capacity.placement import place, place_on_host
+from auditor.judge.catalogue.limits import SETTING_NOT_TRIED
+from auditor.model.host import Host
+from auditor.model.observation import Observation
+from auditor.model.placement import Node, Placed, Placement, Strategy
+from auditor.model.record import Replica
+from auditor.model.result import Finding
+from auditor.model.workload import Workload
+from auditor.runtimes.deployment import Slot
+from auditor.runtimes.docker.paths import DEFAULT_PATHS
+from auditor.sources import lint
+
+_FIRST_ADDRESS = IPv4Address("127.1.0.1")
+
+
+def workloads_by_path(workloads: Sequence[Workload], paths: Sequence[str]) -> dict[str, list[Workload]]:
+    by_path: dict[str, list[Workload]] = {}
+    for workload in workloads:
+        for path in dict.fromkeys(paths or DEFAULT_PATHS[workload.dialect]):
+            by_path.setdefault(path, []).append(workload)
+    return by_path
+
+
+def container_count(by_path: dict[str, list[Workload]], nodes: int) -> int:
+    return sum(
+        len(workload.containers) * (nodes if workload.placement.every_node else workload.replicas)
+        for workloads in by_path.values()
+        for workload in workloads
+    )
+
+
+def placed(
+    workloads: Sequence[Workload], nodes: Sequence[Node] | None, host: Host, strategy: Strategy | None
+) -> Placed:
+    """orch deploys round-robin. So do we on the lab's host, whose size says nothing about production's."""
+    if nodes is not None:
+        from_orch = all(workload.dialect == "orch" for workload in workloads)
+        return place(workloads, nodes, strategy or ("round-robin" if from_orch else "planner"))
+    result = place_on_host(workloads, host, strategy or "round-robin")
+    if strategy is not None:
+        return result
+    # Nobody asked about placement on this one host. A fixed port still limits it to one replica a node.
+    kept = (
+        replace(each, severity="warning") for each in result.findings if each.code == "round-robin-port-clash"
+    )
+    return replace(result, findings=tuple(kept))
+
+
+def slots_by_path(
+    by_path: dict[str, list[Workload]], placements: Placed, *, publish: bool
+) -> dict[str, list[Slot]]:
+    """With `publish`, each node on each path gets an address, so that only a true clash shows as one."""
+    assigned: dict[str, list[tuple[int, Placement]]] = {}
+    for each in placements.assignments:
+        assigned.setdefault(each.workload, []).append((each.replica, each.placement))
+    addresses: dict[tuple[str, str | None], str] = {}
+    slots: dict[str, list[Slot]] = {path: [] for path in by_path}
+    for path, workloads in by_path.items():
+        for workload in workloads:
+            for number, placement in assigned.get(workload.name, ()):
+                address = addresses.setdefault((path, placement.node), str(_FIRST_ADDRESS + len(addresses)))
+                slots[path] += _slots(path, workload, number, placement, address if publish else "")
+    return slots
+
+
+def _slots(path: str, workload: Workload, number: int, placement: Placement, address: str) -> Iterator[Slot]:
+    for index, container in enumerate(workload.containers):
+        replica = Replica(
+            workload=workload.name,
+            container=container.name,
+            path=path,
+            replica=number,
+            dialect=workload.dialect,
+            origin=workload.origin,
+            requests=workload.requests,
+            placement=placement,
+            # So it stays, for a replica that has no node.
+            observation=Observation(
+                declared=container.resources, state="not-running", reason=placement.reason
+            ),
+        )
+        # A pod's containers share its ports.
+        yield Slot(workload, replica, container.resources, placement.ports if index == 0 else (), address)
+
+
+def not_tried(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    yield from lint.pod_limits(workloads)
+    for workload in workloads:
+        if settings := dict.fromkeys(
+            name
+            for container in workload.containers
+            for name in container.not_tried
+            if name not in lint.POD_LIMITS
+        ):
+            yield SETTING_NOT_TRIED(
+                f"{workload.name}: a stand-in leaves out {', '.join(settings)}, so that was not tried.",
+                "Check the real containers with `auditor scan`.",
+                workload.origin.file,
+                workload.origin.line,
+                workload.name,
+            )

@@ -1,0 +1,79 @@
+"""A container as its runtime knows it, whether a scan listed it or a run deployed it."""
+
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from auditor.model.observation import Observation
+from auditor.model.placement import Placement
+from auditor.model.record import HostConfig
+from auditor.model.resources import Requests
+from auditor.model.workload import Container, Workload
+
+
+class ServiceName(NamedTuple):
+    """What a deployer calls a workload."""
+
+    deployer: str
+    # A Compose project, a stack or a namespace. Empty where there is none.
+    project: str
+    name: str
+
+
+class CountScope(NamedTuple):
+    """Where a declared count of replicas applies."""
+
+    kind: Literal["host", "cluster", "fleet"]
+    # The host, or the one that spoke for the cluster. Unset where none did.
+    engine: int | None = None
+
+
+class CgroupRef(NamedTuple):
+    """Where to look for a container's cgroup."""
+
+    container_id: str
+    # Its first process, as its host numbers it.
+    pid: int = 0
+
+
+class Declaration(NamedTuple):
+    workload: Workload
+    container: Container
+
+
+class Instance(Struct, frozen=True, kw_only=True):
+    """Or the place where one should be. Its labels are for matching and filtering, and reach no record."""
+
+    # What stands for its workload's name where no file declares one.
+    workload: str
+    placement: Placement
+    # All but `declared`, which comes from `declaration`.
+    observation: Observation
+    declaration: Declaration | None = None
+    path: str = "scan"
+    # An index into its runtime's hosts.
+    engine: int = 0
+    id: str | None = None
+    name: str | None = None
+    cgroup: CgroupRef | None = None
+    host_config: HostConfig = {}
+    labels: dict[str, str] = {}
+    service: ServiceName | None = None
+    namespace: str | None = None
+    pod: str | None = None
+    # Its name within its pod.
+    container: str | None = None
+    # Its deployer's number for it, which outlasts the container.
+    number: int | None = None
+    created: int = 0
+    # As the listing has it. A `live` one runs, or is about to.
+    phase: Literal["live", "stopped", "succeeded"] = "live"
+    # A rollout that is making progress will replace it, so it is held to its own spec and is not counted.
+    outgoing: bool = False
+    scope: CountScope = CountScope("fleet")
+    # What its scheduler has booked for it.
+    requests: Requests = Requests()
+
+    def seen(self, **changes: Any) -> "Instance":
+        return replace(self, observation=replace(self.observation, **changes))

@@ -1,0 +1,198 @@
+"""Any other deployer: the user's commands deploy each stand-in, and we find its containers."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import filterfalse
+
+import msgspec
+
+from auditor.lab.entries import RUN_LABEL, Claim, Teardown, Watched
+from auditor.lab.errors import NotFoundError
+from auditor.lab.ownership import is_claimed
+from auditor.lab.processes import Finished
+from auditor.lab.session import Lab
+from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.model.result import InputError, Problem, UsageError
+from auditor.runtimes.deployment import DeployerError, Deployment, Order, Slot
+from auditor.runtimes.docker.objects import Found, ListedKind, labelled
+from auditor.runtimes.docker.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
+from auditor.runtimes.docker.paths.deployer_file import DeployerFile, filled_in, read_deployer
+from auditor.runtimes.docker.paths.manifests import MANIFESTS, Subject
+from auditor.runtimes.docker.paths.programs import Program, write_file
+from auditor.runtimes.docker.paths.services import Service, refuse_publishing, services_of
+from auditor.runtimes.docker.stand_in import SCRIPT
+
+_KINDS: tuple[ListedKind, ...] = ("service", "container", "volume", "network")
+_ID_LINE = re.compile(r"^[ \t]*([0-9a-f]{12,64})\s*?$", re.MULTILINE)
+_PAUSE = 0.1
+# By then the command itself is at fault.
+_MOST_FAILURES = 3
+_UNPROVEN = (
+    "a container has the run's label, but nothing shows that the deploy command made it: "
+    "put {name} in its name, or print its ID"
+)
+
+
+def prepare(order: Order) -> Deployment:
+    if order.deployer is None:
+        raise UsageError("--path command needs --deployer FILE, which has the deploy and teardown commands.")
+    refuse_publishing(order, "command", "a stand-in manifest has no ports")
+    file = read_deployer(order.deployer)
+    for workload in order.workloads:
+        # Only Compose's format can say every limit, and a loss in our own translation would be a false alarm.
+        if file.manifest not in (None, "compose", workload.dialect):
+            message = f"This deployer takes {file.manifest} manifests, and {workload.origin.file} is not one."
+            raise InputError(Problem("usage", message, file.input.file))
+    settings = settings_by_compose(order.workloads)
+
+    def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
+        return _Commands(lab, order, file, settings).deploy(
+            services_of([slot.within(lab.engine.host) for slot in slots])
+        )
+
+    planned = tuple(
+        PlannedObject("deployment", f"whatever {file.name} makes for {workload.name}", "command")
+        for workload in order.workloads
+        if workload.replicas
+    )
+    # The commands may well use the default network.
+    return Deployment(Deployer("command", file.name), deploy, planned, (file.input,), needs_network=True)
+
+
+class _Commands:
+    """The commands run for one service at a time, which is what tells whose a container is."""
+
+    def __init__(self, lab: Lab, order: Order, file: DeployerFile, settings: dict[str, Settings]) -> None:
+        self._lab = lab
+        self._order = order
+        self._file = file
+        self._settings = settings
+        self._seen: set[str] = set()
+        self._more_may_come = False
+
+    def deploy(self, services: list[Service]) -> Iterator[Replica]:
+        lab = self._lab
+        by_image = [lab.claim("container", "*", image=lab.image_id)] if lab.image_is_own else []
+        failures: list[DeployerError] = []
+        for service in services:
+            name = lab.unguessable_name()
+            # The commands choose the names, and put this one into them or into a label.
+            by_name = [lab.claim(kind, "*", mark=name) for kind in _KINDS]
+            program, finished, printed = self._run(service, name)
+            containers: list[str] = []
+            if finished.status == 0:
+                containers = self._await_containers(service, [*by_name, *by_image], printed)
+                yield from self._rows(service, containers)
+            else:
+                # One manifest that it refuses must not hide the others.
+                failures.append(program.failure(finished))
+                self._seen.update(self._claimed([*by_name, *by_image]))
+            self._collect(by_name, complete=len(containers) >= len(service.slots))
+            if finished.status is None or len(failures) == _MOST_FAILURES:
+                break
+        self._collect(by_image, complete=not self._more_may_come)
+        if failures:
+            raise failures[0]
+
+    def _collect(self, claims: list[Claim], *, complete: bool) -> None:
+        # A container that is late may yet come, and a Swarm service goes on replacing its own.
+        for claim in claims:
+            made = self._lab.collect(claim, settle=complete)
+            complete &= not (claim.kind == "service" and made)
+        self._more_may_come |= not complete
+
+    def _rows(self, service: Service, containers: list[str]) -> Iterator[Replica]:
+        for index, container_id in enumerate(containers):
+            yield service.slot(index).filled(container_id, state="running")
+        if not containers and any(
+            found.id not in self._seen and found.runs(self._lab.image_id) for found in self._labelled()
+        ):
+            yield from service.unmade(state="untried", reason=_UNPROVEN)
+            return
+        reason = (
+            f"no container with the label and {{name}}, or a printed ID, came within {self._file.wait:g} s"
+        )
+        yield from service.unmade(len(containers), state="not-running", reason=reason)
+
+    def _run(self, service: Service, name: str) -> tuple[Program, Finished, list[str]]:
+        """The list has the containers whose IDs it printed."""
+        lab, file, values = self._lab, self._file, self._values(service, name)
+        variables = {f"AUDITOR_{key.upper()}": value for key, value in values.items()}
+        program = Program(
+            lab, self._order, f"The deploy command of {file.name}", PROJECT_VARIABLES | variables
+        )
+        teardown = filled_in(file.teardown, values)
+        lab.session.journal.write(
+            Teardown(teardown, file.directory, program.environment, self._order.timeout)
+        )
+        finished = program.run(filled_in(file.deploy, values), file.directory)
+        return program, finished, self._printed(finished.stdout)
+
+    def _values(self, service: Service, name: str) -> dict[str, str]:
+        lab, resources = self._lab, service.resources
+        subject = Subject(lab, name, service, self._settings.get(service.workload.name))
+        manifest = MANIFESTS[self._file.manifest or service.workload.dialect](subject)
+        return {
+            "name": name,
+            "label": f"{RUN_LABEL}={lab.session.run_id}",
+            "image": lab.image_reference,
+            "script": SCRIPT,
+            "manifest": str(
+                write_file(lab, f"{name}.yaml", msgspec.json.format(msgspec.json.encode(manifest)))
+            ),
+            "replicas": str(len(service.slots)),
+            # To the engine, 0 is no limit.
+            "nano_cpus": str(resources.nano_cpus or 0),
+            "memory_bytes": str(resources.memory_bytes or 0),
+            "pids": str(resources.pids or 0),
+        }
+
+    def _printed(self, output: str) -> list[str]:
+        """One that is not a labelled stand-in is only read, and must go with the teardown."""
+        lab, printed = self._lab, []
+        stand_ins = {found.id: found for found in self._labelled() if found.runs(lab.image_id)}
+        for text in dict.fromkeys(_ID_LINE.findall(output)):
+            # It may be the ID of a network or a volume.
+            with suppress(NotFoundError):
+                container = lab.engine.inspect(text)
+                if container.id in stand_ins:
+                    lab.adopt(stand_ins[container.id])
+                elif self._of_another_path(
+                    Found("container", container.id, container.name.lstrip("/"), container.labels)
+                ):
+                    continue
+                else:
+                    lab.session.journal.note(Watched(lab.index, "container", container.id))
+                printed.append(container.id)
+        return printed
+
+    def _await_containers(self, service: Service, claims: list[Claim], printed: list[str]) -> list[str]:
+        deadline = time.monotonic() + self._file.wait
+        while True:
+            new = [
+                each for each in dict.fromkeys([*self._claimed(claims), *printed]) if each not in self._seen
+            ]
+            if time.monotonic() > deadline or (len(new) >= len(service.slots) and self._all_started(new)):
+                self._seen.update(new)
+                return new
+            time.sleep(_PAUSE)
+
+    def _claimed(self, claims: list[Claim]) -> list[str]:
+        return [found.id for found in self._labelled() if any(is_claimed(claim, found) for claim in claims)]
+
+    def _labelled(self) -> list[Found]:
+        listed = labelled(self._lab.engine, "container", f"{RUN_LABEL}={self._lab.session.run_id}")
+        return sorted(filterfalse(self._of_another_path, listed), key=lambda found: found.name)
+
+    def _of_another_path(self, found: Found) -> bool:
+        """Those have the same label. Each is claimed by name before it is made."""
+        claims = self._lab.session.journal.entries(Claim)
+        return any(claim.name != "*" and is_claimed(claim, found) for claim in claims)
+
+    def _all_started(self, container_ids: list[str]) -> bool:
+        try:
+            return all(self._lab.engine.inspect(each).phase != "unsettled" for each in container_ids)
+        except NotFoundError:
+            return False

@@ -1,0 +1,78 @@
+"""Run a real deployer against the lab's engine."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from auditor.lab.processes import Finished, run_program
+from auditor.lab.session import Lab
+from auditor.model.host import Host
+from auditor.runtimes.deployment import DeployerError, Order
+
+
+def engine_environment(host: Host) -> dict[str, str | None]:
+    """The variables that send a client to this engine, whatever the user's shell and context say."""
+    url, tls = host.endpoint.url, host.endpoint.tls
+    # DOCKER_CERT_PATH and a context both keep their files together, under the same three names.
+    files = [file for file in (tls.ca, tls.certificate, tls.key) if file] if tls else []
+    return {
+        "DOCKER_HOST": url,
+        "DOCKER_CONTEXT": None,
+        "DOCKER_TLS": "1" if tls else None,
+        "DOCKER_TLS_VERIFY": "1" if tls and tls.verify else None,
+        "DOCKER_CERT_PATH": str(Path(files[0]).absolute().parent) if files else None,
+        # It would have a client look for another build of the stand-in image.
+        "DOCKER_DEFAULT_PLATFORM": None,
+        **({"CONTAINER_HOST": url} if host.product == "podman" else {}),
+    }
+
+
+def write_file(lab: Lab, name: str, content: bytes) -> Path:
+    """Put a file in the run's own folder, which only its user can enter."""
+    path = lab.session.folder / name
+    with _local_failures(f"Cannot write {path}"):
+        path.write_bytes(content)
+    return path
+
+
+class Program:
+    """One deployer's calls, which share one deadline."""
+
+    def __init__(self, lab: Lab, order: Order, name: str, environment: Mapping[str, str | None]) -> None:
+        self.name = name
+        self.environment = {**engine_environment(lab.engine.host), **environment}
+        self.deadline = time.monotonic() + order.timeout
+        self._lab = lab
+        self._order = order
+
+    def run(self, command: Sequence[str], directory: str | Path) -> Finished:
+        with _local_failures(f"Cannot run {self.name}"):
+            return run_program(
+                self._lab.session.journal,
+                command,
+                directory=str(directory),
+                environment=self.environment,
+                timeout=max(self.deadline - time.monotonic(), 0.01),
+            )
+
+    def show(self, finished: Finished) -> None:
+        self._order.announce(finished.quoted(self.name))
+
+    def failure(self, finished: Finished) -> DeployerError:
+        """Show what it said, and give the error to raise."""
+        self.show(finished)
+        if finished.status is None:
+            return DeployerError(
+                f"{self.name} did not finish within {self._order.timeout:g} s, and was ended. "
+                "Check it, or raise --deploy-timeout."
+            )
+        return DeployerError(f"{self.name} {finished.ending}. Its own message is on standard error.")
+
+
+@contextmanager
+def _local_failures(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DeployerError(f"{what}: {error.strerror}.") from error

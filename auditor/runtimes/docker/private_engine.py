@@ -1,0 +1,122 @@
+"""A throwaway dockerd, with its own socket, data root, network namespace and cgroup parent."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from auditor.lab import cgroups
+from auditor.lab.errors import EngineError, UnreachableError
+from auditor.model.host import Endpoint, Host
+from auditor.runtimes.docker.client import Engine
+
+_START_PATIENCE = 60.0
+_LONGEST_SOCKET_PATH = 107
+
+# It joins the cgroup before anything else, so the clean-up finds whatever follows. The mounts hide the
+# system's containerd, and catch what dockerd writes outside its data root.
+_LAUNCH = """
+set -e
+echo $$ > "$1/cgroup.procs"
+shift
+mount -t tmpfs tmpfs /run
+for folder in /etc/docker /opt/containerd; do
+    parent=${folder%/*}
+    if [ -d $folder ]; then
+        mount -t tmpfs tmpfs $folder
+    elif [ -d $parent ]; then
+        mkdir -p /run$parent/up /run$parent/work
+        mount -t overlay -o lowerdir=$parent,upperdir=/run$parent/up,workdir=/run$parent/work overlay $parent
+    fi
+done
+ip link set lo up || busybox ip link set lo up || true
+"$@" &
+wait $!
+"""
+_WITHOUT_NETWORK = ("--bridge=none", "--iptables=false", "--ip-forward=false")
+
+
+def search_path() -> str:
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
+
+
+def obstacle() -> str | None:
+    """Why no private engine can start here."""
+    if sys.platform != "linux" or os.geteuid() != 0:
+        return "A private engine needs Linux and root."
+    for program, package in (("dockerd", "docker.io"), ("unshare", "util-linux")):
+        if shutil.which(program, path=search_path()) is None:
+            return f"A private engine needs {program} (on Debian and Ubuntu: apt-get install {package})."
+    return None
+
+
+def expected_host() -> Host:
+    """What a private engine would say of this machine."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    name, cpus = os.uname().nodename, len(os.sched_getaffinity(0))
+    return Host(endpoint=Endpoint("unix://"), private=True, name=name, cpus=cpus, memory_bytes=memory)
+
+
+class Daemon:
+    """The caller has journalled `folder` and `cgroup`, and removes both."""
+
+    def __init__(self, folder: Path, cgroup: str, *, network: bool, options: Sequence[str] = ()) -> None:
+        self.folder = folder
+        self.cgroup = cgroup
+        self.endpoint = Endpoint(f"unix://{folder}/docker.sock")
+        self.options = [*(() if network else _WITHOUT_NETWORK), *options]
+        self.launcher: subprocess.Popen[bytes] | None = None
+
+    def start(self, timeout: float) -> Engine:
+        if len(os.fsencode(self.folder / "docker.sock")) > _LONGEST_SOCKET_PATH:
+            raise EngineError(f"{self.folder} is too long a path for a socket. Set TMPDIR to a shorter one.")
+        try:
+            self.launcher = self._launch()
+        except OSError as error:
+            raise EngineError(f"A private engine cannot start here: {error}") from error
+        deadline = time.monotonic() + _START_PATIENCE
+        while self.launcher.poll() is None and time.monotonic() < deadline:
+            try:
+                return Engine(self.endpoint, timeout)
+            except UnreachableError:
+                time.sleep(0.01)
+        last_words = (self.folder / "dockerd.log").read_text(errors="replace").strip().splitlines()[-1:]
+        raise EngineError(f"The private engine did not start: {''.join(last_words) or 'it said nothing'}")
+
+    def _launch(self) -> subprocess.Popen[bytes]:
+        cgroup = cgroups.daemon_cgroup(self.cgroup)
+        cgroup.mkdir(parents=True, exist_ok=True)
+        (self.folder / "daemon.json").write_text("{}")
+        dockerd = [
+            "dockerd",
+            f"--config-file={self.folder}/daemon.json",
+            f"--data-root={self.folder}/data",
+            f"--host={self.endpoint.url}",
+            f"--cgroup-parent=/{self.cgroup}",
+            "--exec-opt=native.cgroupdriver=cgroupfs",
+            *self.options,
+        ]
+        with (self.folder / "dockerd.log").open("ab") as log:
+            return subprocess.Popen(
+                [
+                    "unshare",
+                    "--net",
+                    "--mount",
+                    "--uts",
+                    "/bin/sh",
+                    "-c",
+                    _LAUNCH,
+                    "sh",
+                    str(cgroup),
+                    *dockerd,
+                ],
+                cwd="/",
+                env={"PATH": search_path(), "HOME": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )

@@ -1,0 +1,176 @@
+"""Calls on a Swarm manager: its services, tasks and nodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import field, structs
+
+from auditor.model.resources import Requests, Resources
+from auditor.runtimes.docker.api import Query
+from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.identity import describe
+from auditor.runtimes.docker.reasons import harmless
+from auditor.runtimes.docker.replies import Reply
+
+STACK_LABEL = "com.docker.stack.namespace"
+
+_ENDED = ("complete", "shutdown", "failed", "rejected", "remove", "orphaned")
+
+
+class _Amounts(Reply, frozen=True):
+    # A container's is spelled NanoCpus.
+    nano_cpus: int = field(default=0, name="NanoCPUs")
+    memory_bytes: int = 0
+    pids: int = 0
+
+
+class _Requirements(Reply, frozen=True):
+    limits: _Amounts | None = None
+    reservations: _Amounts | None = None
+
+
+class _ContainerSpec(Reply, frozen=True):
+    labels: dict[str, str] | None = None
+
+
+class TaskSpec(Reply, frozen=True):
+    requirements: _Requirements | None = field(default=None, name="Resources")
+    container_spec: _ContainerSpec | None = None
+
+    def requests(self) -> Requests:
+        reserved = (self.requirements and self.requirements.reservations) or _Amounts()
+        return Requests(reserved.nano_cpus or None, reserved.memory_bytes or None)
+
+    def resources(self) -> Resources:
+        limits = (self.requirements and self.requirements.limits) or _Amounts()
+        return Resources(
+            nano_cpus=limits.nano_cpus or None,
+            memory_bytes=limits.memory_bytes or None,
+            pids=limits.pids if limits.pids > 0 else None,
+            memory_reservation_bytes=self.requests().memory_bytes,
+        )
+
+
+class _Replicated(Reply, frozen=True):
+    replicas: int = 1
+
+
+class _Mode(Reply, frozen=True):
+    # Unset for a global service and for a job.
+    replicated: _Replicated | None = None
+
+
+class ServiceSpec(Reply, frozen=True):
+    name: str = ""
+    labels: dict[str, str] | None = None
+    task_template: TaskSpec = TaskSpec()
+    mode: _Mode = _Mode()
+
+
+class _Update(Reply, frozen=True):
+    state: str = ""
+    message: str = ""
+
+
+class Service(Reply, frozen=True):
+    id: str = field(name="ID")
+    spec: ServiceSpec = ServiceSpec()
+    update_status: _Update | None = None
+
+
+class _ContainerStatus(Reply, frozen=True):
+    container_id: str = field(default="", name="ContainerID")
+    pid: int = field(default=0, name="PID")
+
+
+class TaskStatus(Reply, frozen=True):
+    state: str = ""
+    message: str = ""
+    err: str = ""
+    container_status: _ContainerStatus | None = None
+
+
+class Task(Reply, frozen=True):
+    id: str = field(name="ID")
+    service_id: str = field(default="", name="ServiceID")
+    node_id: str = field(default="", name="NodeID")
+    # Counted from 1. A global service's tasks have none.
+    slot: int = 0
+    created_at: str = ""
+    desired_state: str = ""
+    spec: TaskSpec = TaskSpec()
+    status: TaskStatus = TaskStatus()
+
+    @property
+    def container_id(self) -> str | None:
+        return (self.status.container_status or _ContainerStatus()).container_id or None
+
+    @property
+    def ended(self) -> bool:
+        return self.status.state in _ENDED
+
+    @property
+    def reason(self) -> str:
+        """Its state, and why, in Swarm's words."""
+        return f"its task is {self.status.state}: {harmless(self.status.err) or self.status.message}"
+
+    @property
+    def pid(self) -> int | None:
+        return (self.status.container_status or _ContainerStatus()).pid or None
+
+
+class _Description(Reply, frozen=True):
+    hostname: str = ""
+
+
+class _NodeSpec(Reply, frozen=True):
+    role: str = ""
+    availability: str = ""
+
+
+class _NodeStatus(Reply, frozen=True):
+    state: str = ""
+
+
+class Node(Reply, frozen=True):
+    id: str = field(name="ID")
+    description: _Description = _Description()
+    spec: _NodeSpec = _NodeSpec()
+    status: _NodeStatus = _NodeStatus()
+
+    @property
+    def name(self) -> str:
+        return self.description.hostname or self.id
+
+
+class _CreatedService(Reply, frozen=True):
+    id: str = field(name="ID")
+
+
+def become_manager(engine: Engine) -> None:
+    """Make a Swarm of this one engine, listening on loopback. Only ever for a throwaway engine."""
+    engine.api.send(
+        "POST", "/swarm/init", body={"ListenAddr": "127.0.0.1:2377", "AdvertiseAddr": "127.0.0.1"}
+    )
+    engine.host = structs.replace(describe(engine.api), private=engine.host.private)
+
+
+def nodes(engine: Engine) -> list[Node]:
+    return engine.api.get("/nodes", list[Node])
+
+
+def services(engine: Engine, labels: Sequence[str] = ()) -> list[Service]:
+    return engine.api.get("/services", list[Service], _filter("label", labels))
+
+
+def tasks(engine: Engine, service_ids: Sequence[str] = ()) -> list[Task]:
+    """Those of every service, where none is named."""
+    return engine.api.get("/tasks", list[Task], _filter("service", service_ids))
+
+
+def create_service(engine: Engine, spec: Mapping[str, Any]) -> str:
+    return engine.api.post("/services/create", _CreatedService, spec).id
+
+
+def _filter(name: str, values: Sequence[str]) -> Query:
+    return {"filters": {name: list(values)}} if values else {}

@@ -1,0 +1,69 @@
+"""What a runtime gives to `scan` and `doctor`. `deployment.py` has what it gives to `run`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from auditor.model.host import Host
+from auditor.model.instance import CountScope, Instance, ServiceName
+from auditor.model.record import StandInImage
+from auditor.model.result import Finding
+from auditor.model.workload import Workload
+
+if TYPE_CHECKING:
+    from auditor.lab.session import Session
+
+DEFAULT_TIMEOUT = 30.0
+
+Progress = Callable[[str], None]
+
+
+class ScanQuery(NamedTuple):
+    """Where to look. Each runtime reads the fields that concern it."""
+
+    hosts: Sequence[str] = ()
+    contexts: Sequence[str] = ()
+    # For the agent.
+    image: str | None = None
+    pull: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    progress: Progress = lambda message: None
+
+
+class Runtime(Protocol):
+    """Making one touches nothing. `inspect` and each `read_...` give back the instances given, in order."""
+
+    # Both grow as it works. A host that did not answer has its `error`, and a finding.
+    hosts: list[Host]
+    findings: list[Finding]
+    # The image of an agent that ran.
+    image: StandInImage | None = None
+
+    def instances(self, declared: Sequence[Workload]) -> list[Instance]:
+        """All that runs, or should. Where workloads are declared, also what has stopped."""
+
+    def services_of(self, workload: Workload) -> Sequence[ServiceName]:
+        """What its replicas would be called here. Empty where its file does not say."""
+
+    def inspect(self, some: Sequence[Instance]) -> list[Instance]:
+        """Add each one's state, and its hops up to the kernel."""
+
+    def read_kernels(self, some: Sequence[Instance]) -> list[Instance]:
+        """Give each one that runs its `kernel`, or else `kernel_unread`. It makes nothing."""
+
+    def read_with_agent(self, some: Sequence[Instance], session: "Session") -> list[Instance]:
+        """Try again for those that are unread, from containers of the session's own."""
+        return list(some)
+
+    def labels_of(self, workload: Workload) -> Mapping[str, str]:
+        """Those that a replica is known to have, even one that is absent."""
+        return {}
+
+    def deployed_together(self) -> dict[tuple[str, ...], str]:
+        """The files from which each running project was made, with its name."""
+        return {}
+
+    def doubt(self, scope: CountScope) -> str | None:
+        """Why a replica that was not listed may exist all the same."""
+        return None
+
+    def close(self) -> None: ...
