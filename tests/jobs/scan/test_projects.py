@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from auditor.engine.swarm import STACK_LABEL, create_service, tasks
 
+from auditor.runtimes.docker.swarm.api import STACK_LABEL, create_service, tasks
 from harness.engines import IMAGE
 from harness.swarm import disposable_swarm, wait_until
 

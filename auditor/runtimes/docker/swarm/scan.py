@@ -11,7 +11,13 @@ from auditor.runtimes.docker.fleet import Fleet
 from auditor.runtimes.docker.inspection import with_observation
 from auditor.runtimes.docker.labels import SWARM, Sighting, sighting_of
 from auditor.runtimes.docker.swarm.api import TaskSpec
-from auditor.runtimes.docker.swarm.cluster import Cluster, PublishedService, PublishedTask, cluster_of, finished_tasks
+from auditor.runtimes.docker.swarm.cluster import (
+    Cluster,
+    PublishedService,
+    PublishedTask,
+    cluster_of,
+    finished_tasks,
+)
 
 _ROLLING = ("updating", "rollback_started")
 _ELSEWHERE = "a manager cannot inspect the containers of other nodes"
