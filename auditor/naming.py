@@ -1,5 +1,7 @@
-"""How findings and reports name a host, a workload's container, and several things at once."""
+"""How to name a run, a host, a workload's container, and several things at once."""
 
+import os
+import time
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -33,3 +35,7 @@ def listed(words: Iterable[str], most: int = 5, separator: str | None = None, *,
     elif separator:
         return separator.join(items)
     return " and ".join(filter(None, ((separator or ", ").join(items[:-1]), *items[-1:])))
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"

@@ -10,8 +10,8 @@ from typing import Any
 
 from auditor.lab import cgroups
 from auditor.lab.session import Session
-from auditor.model.record import new_run_id
 from auditor.model.resources import Resources
+from auditor.naming import new_run_id
 from auditor.runtimes.docker import images
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.image import busybox_archive, static_busybox

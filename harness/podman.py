@@ -11,7 +11,7 @@ from pathlib import Path
 from auditor.lab import cgroups
 from auditor.lab.entries import PrivateEngine
 from auditor.lab.session import Session
-from auditor.model.record import new_run_id
+from auditor.naming import new_run_id
 from auditor.runtimes.docker.private_engine import Daemon, search_path
 from harness.engines import DisposableEngine, import_busybox
 

@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from auditor import reports
 from auditor.cli.overwriting import format_in, late_refusal, refusal
 from auditor.files import replace_file, watching_inputs
-from auditor.model.result import AuditorError, Problem, Result, Status, worst
+from auditor.judge.policy import worst
+from auditor.model.result import AuditorError, Problem, Result, Status
 from auditor.privacy import masked
 from auditor.reports.text import one_line, printable, problem_text
 

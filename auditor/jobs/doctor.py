@@ -1,10 +1,10 @@
 """Ask an engine, and the machine under it, what they can enforce."""
 
 from auditor.judge.host import abilities_of, gaps_of
+from auditor.judge.policy import status_of
 from auditor.kernel.machine import machine_of
 from auditor.model.diagnosis import Diagnosis
 from auditor.model.host import Endpoint
-from auditor.model.result import status_of
 from auditor.runtimes.docker.client import Engine
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from auditor.capacity.headroom import growth_warnings, overcommit_warnings
 from auditor.capacity.placement import place, round_robin_warnings
+from auditor.judge.policy import status_of
 from auditor.model.placement import Assignment, Cluster, Strategy
 from auditor.model.plan import Plan, PlannedReplica
 from auditor.model.resources import Requests
-from auditor.model.result import UsageError, status_of
+from auditor.model.result import UsageError
 from auditor.model.workload import Workload
 from auditor.naming import listed
 from auditor.sources import ReadOptions, lint, load

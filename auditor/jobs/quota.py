@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
+from auditor.judge.policy import status_of
 from auditor.model.quota import QuotaReview
-from auditor.model.result import Finding, InputError, Problem, UsageError, status_of
+from auditor.model.result import Finding, InputError, Problem, UsageError
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, documents, read_files
 from auditor.sources.files import require_utf8

@@ -15,9 +15,11 @@ from msgspec.structs import replace
 from auditor import __version__
 from auditor.judge.catalogue.cleanup import LEFT_BEHIND
 from auditor.judge.findings import findings_of
+from auditor.judge.policy import status_of, worst
 from auditor.judge.verdicts import checks_of
-from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, Replica, new_run_id
-from auditor.model.result import AuditorError, Finding, Problem, Status, status_of, worst
+from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, Replica
+from auditor.model.result import AuditorError, Finding, Problem, Status
+from auditor.naming import new_run_id
 from auditor.privacy import masked
 from auditor.record import write_record
 

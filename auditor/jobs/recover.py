@@ -12,6 +12,7 @@ from pathlib import Path
 
 from auditor.jobs.recording import Recording, left_behind
 from auditor.judge.catalogue.cleanup import LABEL_COPIED, NO_JOURNAL, RUN_ALIVE
+from auditor.judge.policy import worst
 from auditor.lab import cgroups
 from auditor.lab.cleanup import Cleaned, clean_up
 from auditor.lab.entries import (
@@ -29,7 +30,7 @@ from auditor.lab.errors import EngineError
 from auditor.lab.journal import Journal, JournalError, journal_path, journal_paths
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record
-from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError, worst
+from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError
 from auditor.record import partial_path, read_record
 from auditor.runtimes.docker import objects
 from auditor.runtimes.docker.api import DEFAULT_TIMEOUT

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from auditor.judge.policy import status_of
 from auditor.model.resources import Limits, Requests
-from auditor.model.result import status_of
 from auditor.model.validation import Budget, Validation, WorkloadBudget
 from auditor.model.workload import Workload
 from auditor.sources import ReadOptions, lint, load

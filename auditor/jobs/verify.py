@@ -12,6 +12,7 @@ from auditor.jobs.recording import left_behind, this_machine
 from auditor.jobs.recover import may_have_come_late
 from auditor.judge.catalogue.cleanup import RECORD_CONTRADICTS_ITSELF
 from auditor.judge.findings import findings_of
+from auditor.judge.policy import status_of, worst
 from auditor.judge.verdicts import checks_of
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL, owned_name
@@ -19,7 +20,7 @@ from auditor.lab.errors import EngineError
 from auditor.lab.sweep import WORKERS, OtherEngineError
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record, Replica
-from auditor.model.result import Problem, Status, status_of, worst
+from auditor.model.result import Problem, Status
 from auditor.record import read_record
 from auditor.runtimes.docker import objects
 from auditor.runtimes.docker.client import Engine

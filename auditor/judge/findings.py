@@ -17,6 +17,7 @@ from auditor.judge.catalogue.limits import (
 )
 from auditor.judge.host import cannot_enforce, host_fix
 from auditor.judge.losses import Loss, loss_findings, loss_of
+from auditor.judge.policy import status_of
 from auditor.judge.verdicts import SOFT_RESOURCES
 from auditor.judge.warnings import cautions, self_changeable
 from auditor.judge.wording import NAMES, limits_text, setting
@@ -24,7 +25,7 @@ from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.record import Policy, Record, Replica
 from auditor.model.resources import CORE_RESOURCES
-from auditor.model.result import SEVERITIES, Finding, Status, status_of
+from auditor.model.result import SEVERITIES, Finding, Status
 from auditor.naming import host_name, listed, name_of
 
 _CONTROL_PATH = "direct"

@@ -1,11 +1,10 @@
 """Whether a namespace's quotas would admit some candidates."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model.result import Finding, Result, status_of
+from auditor.model.result import Result
 from auditor.model.workload import Workload
 
 
@@ -63,24 +62,3 @@ class QuotaReview(Result, frozen=True, kw_only=True):
     message: str
     quotas: tuple[QuotaTable, ...]
     candidates: tuple[Admission, ...]
-
-    @classmethod
-    def of(
-        cls,
-        dialect: Literal["kubernetes", "orch"],
-        candidates: Sequence[Admission],
-        quotas: Sequence[QuotaTable],
-        findings: Sequence[Finding],
-    ) -> "QuotaReview":
-        message = next((candidate.message for candidate in candidates if candidate.message), "")
-        return cls(
-            exit_status=status_of(findings),
-            findings=tuple(findings),
-            dialect=dialect,
-            admitted=not message,
-            replicas=sum(candidate.replicas for candidate in candidates),
-            replicas_admitted=sum(candidate.replicas_admitted for candidate in candidates),
-            message=message,
-            quotas=tuple(quotas),
-            candidates=tuple(candidates),
-        )

@@ -1,7 +1,5 @@
 """The evidence that a run or a scan leaves."""
 
-import os
-import time
 from typing import Literal
 
 from msgspec import Struct
@@ -16,10 +14,6 @@ from auditor.model.workload import Dialect, Input, Origin
 FORMAT = 2
 
 HostConfig = dict[str, int | str | bool | None]
-
-
-def new_run_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"
 
 
 class Replica(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,5 @@
 """What every command's result has: errors, findings and an exit status."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
 from typing import Literal
@@ -15,8 +14,6 @@ class Status(IntEnum):
     COULD_NOT_CHECK = 3
     LEFT_BEHIND = 4
 
-
-_PRECEDENCE = (Status.LEFT_BEHIND, Status.BAD_INPUT, Status.FINDING, Status.COULD_NOT_CHECK)
 
 # `unchecked` marks what could not be checked, which is never a pass. `info` changes no status.
 Severity = Literal["error", "unchecked", "warning", "info"]
@@ -99,18 +96,3 @@ class InputError(AuditorError):
 class UsageError(InputError):
     def __init__(self, message: str) -> None:
         super().__init__(Problem("usage", message))
-
-
-def worst(statuses: Iterable[Status]) -> Status:
-    present = set(statuses)
-    return next((status for status in _PRECEDENCE if status in present), Status.HOLDS)
-
-
-def status_of(findings: Iterable[Finding], *, fail_on_warning: bool = False) -> Status:
-    by_severity = {
-        "error": Status.FINDING,
-        "unchecked": Status.COULD_NOT_CHECK,
-        "warning": Status.FINDING if fail_on_warning else Status.HOLDS,
-        "info": Status.HOLDS,
-    }
-    return worst(by_severity[finding.severity] for finding in findings)

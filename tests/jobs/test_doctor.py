@@ -2,9 +2,9 @@ import pytest
 
 from auditor import reports
 from auditor.judge.host import abilities_of, gaps_of
+from auditor.judge.policy import status_of
 from auditor.model.diagnosis import Diagnosis
 from auditor.model.host import Endpoint, Host
-from auditor.model.result import status_of
 
 
 @pytest.mark.system

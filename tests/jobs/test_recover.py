@@ -16,8 +16,8 @@ from auditor.lab.errors import TimedOutError
 from auditor.lab.journal import journals_folder
 from auditor.lab.session import Session
 from auditor.model.host import Endpoint
-from auditor.model.record import new_run_id
 from auditor.model.resources import Resources
+from auditor.naming import new_run_id
 from auditor.runtimes.docker import image
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.stand_in import container_body

@@ -2,13 +2,13 @@ import pytest
 from msgspec.structs import replace
 
 from auditor.judge.findings import findings_of
+from auditor.judge.policy import status_of
 from auditor.judge.verdicts import checks_of
 from auditor.model.host import Endpoint, Host
 from auditor.model.observation import KernelReading, Observation
 from auditor.model.placement import Placement
 from auditor.model.record import Policy, Record, Replica
 from auditor.model.resources import Resources
-from auditor.model.result import status_of
 
 
 class Bench:

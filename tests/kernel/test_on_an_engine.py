@@ -15,8 +15,9 @@ from auditor.lab.session import Session
 from auditor.model.host import Endpoint
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
-from auditor.model.record import Replica, new_run_id
+from auditor.model.record import Replica
 from auditor.model.resources import Resources
+from auditor.naming import new_run_id
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.inspection import observe
 from auditor.runtimes.docker.owned import observe_owned

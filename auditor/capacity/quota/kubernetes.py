@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from auditor.capacity.quota import advice
+from auditor.capacity.quota import advice, review_of
 from auditor.capacity.quota.admission import Classes
 from auditor.capacity.quota.controllers import Outcome, apply_controller, apply_object
 from auditor.capacity.quota.namespace import Namespace
@@ -83,7 +83,7 @@ def review(
     if not grouped:
         message = "No candidate belongs to a namespace, so no quota applies and nothing was checked."
         findings.append(QUOTA_NOTHING_CHECKED(message, "Give the workloads too."))
-    return QuotaReview.of("kubernetes", admissions, tables, findings)
+    return review_of("kubernetes", admissions, tables, findings)
 
 
 def _apply(namespace: Namespace, candidate: Candidate, nodes: int, findings: list[Finding]) -> Outcome:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from auditor.capacity.quota import review_of
 from auditor.judge.catalogue.quota import (
     AUTOSCALER_MAX_OVER_QUOTA,
     QUOTA_ABSENT,
@@ -77,7 +78,7 @@ def review(candidates: Sequence[Workload], state: OrchState) -> QuotaReview:
         for key, limit in limits.items()
     )
     tables = [QuotaTable(state.namespace, state.namespace, rows)] if rows else []
-    return QuotaReview.of("orch", admissions, tables, [*findings, *_about_state(state, rows)])
+    return review_of("orch", admissions, tables, [*findings, *_about_state(state, rows)])
 
 
 def _growth(service: Workload, limits: dict[str, int], taken: Counter[str]) -> Iterator[Finding]:

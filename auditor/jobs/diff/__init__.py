@@ -7,12 +7,13 @@ from auditor.jobs.diff.findings import change_findings, record_findings
 from auditor.jobs.diff.limits import Outcome, check_of, outcome_of, outcome_of_new, side_of
 from auditor.jobs.diff.news import failures, new_failures, unexplained, without_limits
 from auditor.jobs.diff.pairing import Pair, pairs_of, workload_of
+from auditor.judge.policy import status_of
 from auditor.judge.verdicts import SOFT_RESOURCES
 from auditor.model.drift import Change, Compared, Drift
 from auditor.model.observation import Check, Verdict
 from auditor.model.record import Record, Replica
 from auditor.model.resources import Resource
-from auditor.model.result import SEVERITIES, Finding, UsageError, status_of
+from auditor.model.result import SEVERITIES, Finding, UsageError
 from auditor.record import read_record
 
 # A replica of either record, one resource, and its check in each.

@@ -2,8 +2,8 @@
 
 from auditor.jobs.run import layout
 from auditor.jobs.run.prepare import Progress, RunOptions, existing_engine, pass_guard, read_job
+from auditor.judge.policy import status_of
 from auditor.model.record import DryRun, PlannedObject
-from auditor.model.result import status_of
 from auditor.runtimes.docker import image, private_engine
 
 

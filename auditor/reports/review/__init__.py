@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from auditor.judge.policy import worst
 from auditor.model.record import Record
-from auditor.model.result import Result, Status, worst
+from auditor.model.result import Result, Status
 from auditor.reports.review.outcomes import status_of_record
 from auditor.reports.review.overlap import without_repeats
 

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from auditor.judge.policy import worst
 from auditor.model.observation import Check
 from auditor.model.record import Policy, Record
-from auditor.model.result import Status, worst
+from auditor.model.result import Status
 from auditor.reports.view import Tone
 
 # `excused` is a limit that is not known to hold, which `--expect` or `--allow-unverified` lets by.

@@ -2,8 +2,8 @@ import pytest
 
 from auditor.jobs.scan.matching import Matcher
 from auditor.jobs.scan.selection import Selection
+from auditor.judge.policy import status_of
 from auditor.model.host import Endpoint, Host
-from auditor.model.result import status_of
 from auditor.runtimes.docker.collect import Brief, Survey
 from auditor.runtimes.docker.fleet import Fleet
 from auditor.runtimes.docker.swarm import scan
