@@ -7,14 +7,27 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import cycle
+from typing import TYPE_CHECKING
 
-from auditor.cli.output import ERASE_LINE, is_terminal
+from auditor.cli.output import ERASE_LINE, is_terminal, say
+from auditor.privacy import masked
 from auditor.reports.text import one_line
+
+if TYPE_CHECKING:
+    from auditor.jobs.recording import Caller
 
 _REDRAW_SECONDS = 0.1
 _TERMINAL_DELAY_SECONDS = 0.4
 # A log keeps every line, so it gets few.
 _LOG_SECONDS = 2.0
+
+
+@contextmanager
+def command_line() -> Iterator["Caller"]:
+    from auditor.jobs.recording import Caller
+
+    with progress() as show:
+        yield Caller(show, say, ("auditor", *map(masked, sys.argv[1:])))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import typer
 
 from auditor.cli import options, policy
 from auditor.cli.output import finish, say
-from auditor.cli.progress import progress
+from auditor.cli.progress import command_line
 from auditor.model.result import Result, UsageError
 
 EXAMPLES = (
@@ -114,8 +114,8 @@ def command(
             return list_objects(settings, say)
         from auditor.jobs.run import run
 
-        with progress() as show:
-            return run(settings, show, say)
+        with command_line() as caller:
+            return run(settings, caller)
 
     inputs = [*files, *(nodes or ()), *(env_files or ()), contract, deployer]
     finish(job, format_name, output, inputs, makes_record=not dry_run)

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from auditor.cli import options, policy
-from auditor.cli.output import finish, say
-from auditor.cli.progress import progress
+from auditor.cli.output import finish
+from auditor.cli.progress import command_line
 from auditor.model.result import Result, UsageError
 
 EXAMPLES = (
@@ -96,7 +96,7 @@ def command(
             evidence=evidence,
             timeout=timeout,
         )
-        with progress() as show:
-            return scan(settings, show, say)
+        with command_line() as caller:
+            return scan(settings, caller)
 
     finish(job, format_name, output, [*(files or ()), *(env_files or ())], makes_record=True)

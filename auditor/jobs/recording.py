@@ -1,14 +1,13 @@
-"""The record of a run or a scan, as it grows."""
+"""Carry out a run or a scan: its record as it grows, and a clean-up whatever happens."""
 
 import hashlib
 import os
 import platform
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,14 +16,27 @@ from auditor.judge.catalogue.cleanup import LEFT_BEHIND
 from auditor.judge.findings import findings_of
 from auditor.judge.policy import status_of, worst
 from auditor.judge.verdicts import checks_of
+from auditor.lab.interruptions import Interruptions
 from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, Replica
 from auditor.model.result import AuditorError, Finding, Problem, Status
 from auditor.naming import new_run_id
-from auditor.privacy import masked
 from auditor.record import write_record
+
+if TYPE_CHECKING:
+    from auditor.lab.session import Session
 
 _REFUSALS = ("guard", "tool")
 _LAST_TRY = " To try the teardown a last time and forget it, add `--run ID`."
+
+
+class Caller(NamedTuple):
+    """Who asks for a job. By default a program, which is told nothing and keeps its signals."""
+
+    progress: Callable[[str], None] = lambda _: None
+    # For what the user must be told, however quick the job.
+    announce: Callable[[str], None] = lambda _: None
+    # Only the command line has one. The process is then ours, and so are its signals.
+    command: tuple[str, ...] = ()
 
 
 def now() -> str:
@@ -69,12 +81,61 @@ class Recording:
             run_id=run_id,
             status="interrupted",
             tool_version=__version__,
-            command=("auditor", *map(masked, sys.argv[1:])),
+            command=(),
             machine=this_machine(),
             started_at=now(),
             policy=policy,
         )
         return cls(record, evidence / f"{run_id}.json" if evidence else None)
+
+    def carry_out(
+        self, work: Callable[[Any], None], caller: Caller, timeout: float, *, makes: bool
+    ) -> Record:
+        """Work that `makes` things is given a `Session`, and saves the record before it makes any.
+
+        Other work is given None, and needs no journal and no reaper.
+        """
+        session: Session | None = None
+
+        def open_session() -> None:
+            nonlocal session
+            from auditor.lab.session import Session
+
+            session = Session(self.record.run_id, self.path, timeout)
+            self.check_writable()
+
+        def wind_up() -> None:
+            if session is None:
+                self.cleaned(())
+            else:
+                self.attempt(lambda: self._clean_up(session, caller))
+            if interruptions.received:
+                self.interrupt(f"Interrupted by {interruptions.received}.")
+            self.finish()
+            if session is not None:
+                session.close(finished=self.record.cleanup.verified)
+
+        self.update(command=caller.command)
+        with Interruptions(take_signals=bool(caller.command)) as interruptions:
+            if makes:
+                interruptions.unstoppable(lambda: self.attempt(open_session))
+            if not self._failures:
+                interruptions.stoppable(lambda: self.attempt(lambda: work(session)))
+            interruptions.unstoppable(wind_up)
+        if self.path is not None and self.path.exists():
+            caller.announce(f"Record: {self.path}")
+        return self.record
+
+    def _clean_up(self, session: "Session", caller: Caller) -> None:
+        from auditor.jobs.recover import label_copied
+
+        caller.progress("Cleaning up")
+        cleaned = session.clean_up()
+        self.cleaned(cleaned.objects)
+        self.add_findings(label_copied(self.record, cleaned.strangers))
+        # What failed teardowns said must not reach the record.
+        for words in cleaned.said:
+            caller.announce(words)
 
     def update(self, **fields: Any) -> None:
         self.record = replace(self.record, **fields)

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from auditor.jobs.guarded import guarded
-from auditor.jobs.recording import Recording
+from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.run import layout
 from auditor.jobs.run.prepare import Job, Progress, RunOptions, existing_engine, pass_guard, read_job
 from auditor.lab.session import Lab, Session
@@ -14,15 +13,10 @@ from auditor.runtimes.docker.owned import observe_owned
 from auditor.runtimes.docker.paths.blame import excused
 
 
-def run(options: RunOptions, progress: Progress, announce: Progress) -> Record:
-    """`announce` is for what the user must be told, however quick the run."""
+def run(options: RunOptions, caller: Caller) -> Record:
     recording = Recording.begin("run", options.policy, options.evidence)
-    work = partial(_work, options, recording, progress, announce)
-    for words in guarded(recording, work, options.timeout, progress):
-        announce(words)
-    if recording.path is not None and recording.path.exists():
-        announce(f"Record: {recording.path}")
-    return recording.record
+    work = partial(_work, options, recording, caller.progress, caller.announce)
+    return recording.carry_out(work, caller, options.timeout, makes=True)
 
 
 def _work(

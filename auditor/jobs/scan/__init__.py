@@ -1,19 +1,18 @@
 """The `scan` job: survey each host, match what runs to what is declared, judge and record."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from auditor.jobs.recording import Recording
+from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.scan.matching import Matcher
 from auditor.jobs.scan.replica_counts import Census
 from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.usage import pressure_findings
-from auditor.lab.interruptions import Interrupted, Interruptions
 from auditor.model.host import Endpoint
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
@@ -45,29 +44,10 @@ class ScanOptions(NamedTuple):
     timeout: float = DEFAULT_TIMEOUT
 
 
-def scan(options: ScanOptions, progress: Progress, announce: Progress) -> Record:
+def scan(options: ScanOptions, caller: Caller) -> Record:
     recording = Recording.begin("scan", options.policy, options.evidence)
-    work = partial(_work, options, recording, progress)
-    if options.agent:
-        from auditor.jobs.guarded import guarded
-
-        guarded(recording, work, options.timeout, progress)
-    else:
-        _unguarded(recording, work)
-    if recording.path is not None and recording.path.exists():
-        announce(f"Record: {recording.path}")
-    return recording.record
-
-
-def _unguarded(recording: Recording, work: Callable[[None], None]) -> None:
-    """Work that makes nothing needs no journal and no reaper."""
-    recording.cleaned(())
-    with Interruptions() as interruptions:
-        with suppress(Interrupted), interruptions.allowed():
-            recording.attempt(lambda: work(None))
-        if interruptions.received:
-            recording.interrupt(f"Interrupted by {interruptions.received.name}.")
-        recording.finish()
+    work = partial(_work, options, recording, caller.progress)
+    return recording.carry_out(work, caller, options.timeout, makes=options.agent)
 
 
 def _work(options: ScanOptions, recording: Recording, progress: Progress, session: "Session | None") -> None:
