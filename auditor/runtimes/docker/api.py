@@ -5,7 +5,6 @@ from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
-import urllib3
 
 from auditor.lab.errors import (
     EngineError,
@@ -18,6 +17,7 @@ from auditor.lab.errors import (
 from auditor.model.host import Endpoint
 from auditor.privacy import without_credentials
 from auditor.runtimes.docker.transport import open_pool
+from auditor.runtimes.http import FAILURES, root_cause
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | Mapping[str, list[str]]]
@@ -85,7 +85,7 @@ class Api:
                 timeout=timeout,
                 pool_timeout=int(timeout) + 1,
             )
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        except FAILURES as error:
             raise self._unreachable(error, timeout) from error
         status, data = response.status, response.data
         if status < 300 or status == _ALREADY_SO:
@@ -101,9 +101,7 @@ class Api:
 
     def _unreachable(self, error: BaseException, timeout: float) -> UnreachableError:
         url = self.endpoint.url
-        # urllib3 wraps the socket's own error, at times twice.
-        while isinstance(error, urllib3.exceptions.HTTPError) and (inner := error.__context__) is not None:
-            error = inner
+        error = root_cause(error)
         if isinstance(error, TimeoutError):
             return TimedOutError(
                 f"The engine at {url} did not answer within {timeout:g} s. Check it, or raise --timeout."

@@ -3,73 +3,19 @@
 The SDK's client opens a pool for every URL, and its timeouts cover one wait, or over ssh nothing.
 """
 
-import http.client
-import io
 import socket
 import subprocess
-import time
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 from urllib.parse import urlsplit
 
-import urllib3
-from urllib3.connection import HTTPConnection, HTTPSConnection
-
 from auditor.model.host import Endpoint
+from auditor.runtimes.http import Connection, Pool, tcp_pool, tls_pool, unix_pool
 
-_IDLE_CONNECTIONS = 16
 # sshd drops handshakes when many come at once.
 _SSH_CONNECTIONS = 4
 
 
-class _ReaderWithDeadline(io.RawIOBase):
-    def __init__(self, raw: io.RawIOBase, seconds: float) -> None:
-        self._raw = raw
-        self._deadline = time.monotonic() + seconds
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        if time.monotonic() > self._deadline:
-            raise TimeoutError
-        return self._raw.readinto(buffer)
-
-    def close(self) -> None:
-        self._raw.close()
-        super().close()
-
-
-class _Response(http.client.HTTPResponse):
-    """A reply that trickles in never trips the socket's own timeout."""
-
-    def __init__(self, sock: socket.socket, *arguments: Any, **options: Any) -> None:
-        super().__init__(sock, *arguments, **options)
-        raw: Any = self.fp.detach()
-        self.fp = io.BufferedReader(_ReaderWithDeadline(raw, sock.gettimeout() or 0), 1 << 16)
-
-
-class _TcpConnection(HTTPConnection):
-    response_class = _Response
-
-
-class _TlsConnection(HTTPSConnection):
-    response_class = _Response
-
-
-class _UnixConnection(_TcpConnection):
-    def __init__(self, path: str) -> None:
-        super().__init__("localhost")
-        self.path = path
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(self.timeout)
-        self.sock.connect(self.path)
-
-
-class _SshConnection(_TcpConnection):
+class _SshConnection(Connection):
     """The docker CLI's way over ssh, on a socket pair so that timeouts apply."""
 
     ssh: subprocess.Popen[bytes] | None = None
@@ -103,24 +49,13 @@ class _SshConnection(_TcpConnection):
     __del__ = _hang_up
 
 
-class _Pool(urllib3.HTTPConnectionPool):
-    def __init__(self, connection: Callable[[], HTTPConnection], size: int, *, block: bool = False) -> None:
-        super().__init__("localhost", maxsize=size, block=block)
-        self._connection = connection
-
-    def _new_conn(self) -> HTTPConnection:
-        return self._connection()
-
-
-def open_pool(endpoint: Endpoint) -> urllib3.HTTPConnectionPool:
+def open_pool(endpoint: Endpoint) -> Pool:
     url, tls = endpoint.url, endpoint.tls
     if url.startswith("unix://"):
-        return _Pool(partial(_UnixConnection, url.removeprefix("unix://")), _IDLE_CONNECTIONS)
+        return unix_pool(url.removeprefix("unix://"))
     if url.startswith("ssh://"):
-        return _Pool(partial(_SshConnection, url), _SSH_CONNECTIONS, block=True)
+        return Pool(partial(_SshConnection, url), _SSH_CONNECTIONS, block=True)
     host, port = urlsplit(url).hostname or "", urlsplit(url).port
     if tls is None:
-        return _Pool(partial(_TcpConnection, host, port), _IDLE_CONNECTIONS)
-    files = {"ca_certs": tls.ca, "cert_file": tls.certificate, "key_file": tls.key}
-    settings: dict[str, Any] = {**files, "cert_reqs": "CERT_REQUIRED" if tls.verify else "CERT_NONE"}
-    return _Pool(partial(_TlsConnection, host, port, **settings), _IDLE_CONNECTIONS)
+        return tcp_pool(host, port)
+    return tls_pool(host, port, ca=tls.ca, verify=tls.verify, certificate=tls.certificate, key=tls.key)

@@ -1,0 +1,106 @@
+"""Pools of connections over a Unix socket, TCP or TLS, whose timeouts cover a whole reply."""
+
+import http.client
+import io
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import urllib3
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+_IDLE_CONNECTIONS = 16
+
+# All that a call on a pool can raise.
+FAILURES = (urllib3.exceptions.HTTPError, OSError)
+
+
+class _ReaderWithDeadline(io.RawIOBase):
+    def __init__(self, raw: io.RawIOBase, sock: socket.socket) -> None:
+        self._raw = raw
+        self._socket = sock
+        self._deadline = time.monotonic() + (sock.gettimeout() or 0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        remaining = self._deadline - time.monotonic()
+        if remaining <= 0:
+            raise TimeoutError
+        self._socket.settimeout(remaining)
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _Response(http.client.HTTPResponse):
+    """A reply that trickles in never trips the socket's own timeout."""
+
+    def __init__(self, sock: socket.socket, *arguments: Any, **options: Any) -> None:
+        super().__init__(sock, *arguments, **options)
+        raw: Any = self.fp.detach()
+        self.fp = io.BufferedReader(_ReaderWithDeadline(raw, sock), 1 << 16)
+
+
+class Connection(HTTPConnection):
+    response_class = _Response
+
+
+class _TlsConnection(HTTPSConnection):
+    response_class = _Response
+
+
+class _UnixConnection(Connection):
+    def __init__(self, path: str) -> None:
+        super().__init__("localhost")
+        self.path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self.timeout)
+        self.sock.connect(self.path)
+
+
+class Pool(urllib3.HTTPConnectionPool):
+    def __init__(
+        self, connection: Callable[[], HTTPConnection], size: int = _IDLE_CONNECTIONS, *, block: bool = False
+    ) -> None:
+        super().__init__("localhost", maxsize=size, block=block)
+        self._connection = connection
+
+    def _new_conn(self) -> HTTPConnection:
+        return self._connection()
+
+
+def unix_pool(path: str) -> Pool:
+    return Pool(partial(_UnixConnection, path))
+
+
+def tcp_pool(host: str, port: int | None) -> Pool:
+    return Pool(partial(Connection, host, port))
+
+
+def tls_pool(
+    host: str,
+    port: int | None,
+    *,
+    ca: str | None,
+    verify: bool = True,
+    certificate: str | None = None,
+    key: str | None = None,
+) -> Pool:
+    files = {"ca_certs": ca, "cert_file": certificate, "key_file": key}
+    settings: dict[str, Any] = {**files, "cert_reqs": "CERT_REQUIRED" if verify else "CERT_NONE"}
+    return Pool(partial(_TlsConnection, host, port, **settings))
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """urllib3 wraps the socket's own error, at times twice."""
+    while isinstance(error, urllib3.exceptions.HTTPError) and (inner := error.__context__) is not None:
+        error = inner
+    return error
