@@ -1,0 +1,188 @@
+"""Reduce a kubelet's /metrics/cadvisor page to a table of cgroups.
+
+A limit is a number, "max" where the page shows that there is none, or None where it does not tell.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+Limit = int | Literal["max"] | None
+_Samples = Mapping[bytes, float]
+
+# A general parser takes a second for a full node's page. Most lines fail this at their first few bytes.
+_SAMPLE = re.compile(
+    rb"\n(?:container_(spec_cpu_(?:period|quota|shares)|spec_memory_(?:swap_|reservation_)?limit_bytes"
+    rb"|cpu_(?:cfs_(?:throttled_)?periods|usage_seconds)_total|memory_(?:working_set|max_usage)_bytes"
+    rb"|oom_events_total|threads(?:_max)?|start_time_seconds|scrape_error)|machine_((?:memory|swap)_bytes))"
+    rb"(?:\{(.*)\})? (\S+)(?=.*\n)"
+)
+_LABEL = re.compile(r'(?:^|,)(\w+)="((?:[^"\\]|\\.)*)"')
+_ESCAPE = re.compile(r"\\(.)")
+# containerd puts the ID in `name`. Under CRI-O and Docker, only the path has it.
+_ID_IN_PATH = re.compile(r"[-/:]([0-9a-f]{64})(?:\.scope)?$")
+# What CRI-O and Docker call a sandbox. A real container's name has no capitals.
+_SANDBOX = "POD"
+
+
+class Cgroup(Struct, frozen=True, gc=False):
+    """The limits are read at each request. `threads_max` and the counters may be 15 s old."""
+
+    path: str
+    # `group` is above the pods, or is no part of Kubernetes.
+    kind: Literal["container", "sandbox", "pod", "group"]
+    namespace: str
+    pod: str
+    container: str
+    container_id: str
+    cpu_quota: Limit
+    cpu_period: int | None
+    # On cgroup v2 it is converted back from the weight, and so is not exact.
+    cpu_shares: int | None
+    memory: Limit
+    # Memory plus swap on cgroup v1, and swap alone on v2. The page shows no swap and endless swap alike.
+    swap: int | None
+    memory_reservation: int | None
+    threads_max: Limit
+    periods: int | None
+    throttled_periods: int | None
+    cpu_seconds: float | None
+    # Of this container only: it is 0 again after a restart.
+    oom_events: int | None
+    working_set: int | None
+    max_usage: int | None
+    threads: int | None
+    # Seconds since the epoch.
+    start_time: int | None
+
+
+class NodeCgroups(Struct, frozen=True):
+    by_path: dict[str, Cgroup]
+    by_container_id: dict[str, Cgroup]
+    machine_memory: int | None
+    machine_swap: int | None
+    # None if the page does not say, as when it is not cAdvisor's.
+    scrape_error: bool | None
+
+    def container(self, container_id: str) -> Cgroup | None:
+        """By its bare ID, or as a pod's status spells it. A sandbox is not a container."""
+        return self.by_container_id.get(container_id.rpartition("://")[2])
+
+    def ancestors(self, cgroup: Cgroup) -> list[Cgroup]:
+        """Those that the page lists, nearest first. It leaves out the folders of a custom cgroup root."""
+        parts = cgroup.path.rstrip("/").split("/")
+        paths = ("/".join(parts[:depth]) or "/" for depth in range(len(parts) - 1, 0, -1))
+        return [self.by_path[path] for path in paths if path in self.by_path]
+
+    def pod_of(self, cgroup: Cgroup) -> Cgroup | None:
+        return next((each for each in self.ancestors(cgroup) if each.kind == "pod"), None)
+
+
+def parse(page: bytes) -> NodeCgroups:
+    node: dict[bytes, float] = {}
+    # A cgroup's lines repeat the same labels, which are then parsed once.
+    by_labels: defaultdict[bytes, dict[bytes, float]] = defaultdict(dict)
+    for metric, machine_metric, label_text, text in _SAMPLE.findall(b"\n" + page):
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if machine_metric or metric == b"scrape_error":
+            node[machine_metric or metric] = value
+        else:
+            by_labels[label_text][metric] = value
+    table = _by_path(by_labels)
+    scrape_error = node[b"scrape_error"] != 0 if b"scrape_error" in node else None
+    machine_memory = _whole(node, b"memory_bytes")
+    cgroups = {
+        path: _cgroup(labels, samples, machine_memory, whole_page=scrape_error is False)
+        for path, (labels, samples) in table.items()
+    }
+    containers = {each.container_id: each for each in cgroups.values() if each.kind == "container"}
+    return NodeCgroups(cgroups, containers, machine_memory, _whole(node, b"swap_bytes"), scrape_error)
+
+
+def _by_path(by_labels: Mapping[bytes, _Samples]) -> dict[str, tuple[dict[str, str], dict[bytes, float]]]:
+    table: dict[str, tuple[dict[str, str], dict[bytes, float]]] = {}
+    for label_text, samples in by_labels.items():
+        labels = dict(_LABEL.findall(label_text.decode(errors="replace")))
+        if b"\\" in label_text:
+            labels = {name: _ESCAPE.sub(_unescaped, value) for name, value in labels.items()}
+        if path := labels.get("id"):
+            merged = table.setdefault(path, (labels, {}))[1]
+            for metric, value in samples.items():
+                # CPU time may come as a line for each core.
+                merged[metric] = value + (merged.get(metric, 0) if "cpu" in labels else 0)
+    return table
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "\n" if escape[1] == "n" else escape[1]
+
+
+def _cgroup(
+    labels: Mapping[str, str], samples: _Samples, machine_memory: int | None, *, whole_page: bool
+) -> Cgroup:
+    path, name, container = labels["id"], labels.get("name", ""), labels.get("container", "")
+    kind: Literal["container", "sandbox", "pod", "group"]
+    if not labels.get("pod"):
+        kind = "group"
+    elif container and container != _SANDBOX:
+        kind = "container"
+    else:
+        kind = "sandbox" if name else "pod"
+    in_path = _ID_IN_PATH.search(path) if name else None
+    seconds = samples.get(b"cpu_usage_seconds_total", math.nan)
+    return Cgroup(
+        path=path,
+        kind=kind,
+        namespace=labels.get("namespace", ""),
+        pod=labels.get("pod", ""),
+        container=container if kind == "container" else "",
+        container_id=in_path[1] if in_path else name,
+        cpu_quota=_quota(samples, whole_page=whole_page),
+        cpu_period=_whole(samples, b"spec_cpu_period") or None,
+        cpu_shares=_whole(samples, b"spec_cpu_shares"),
+        memory=_memory(path, samples, machine_memory),
+        swap=_whole(samples, b"spec_memory_swap_limit_bytes") or None,
+        memory_reservation=_whole(samples, b"spec_memory_reservation_limit_bytes"),
+        threads_max=_limit(samples, b"threads_max"),
+        periods=_whole(samples, b"cpu_cfs_periods_total"),
+        throttled_periods=_whole(samples, b"cpu_cfs_throttled_periods_total"),
+        cpu_seconds=seconds if math.isfinite(seconds) else None,
+        oom_events=_whole(samples, b"oom_events_total"),
+        working_set=_whole(samples, b"memory_working_set_bytes"),
+        max_usage=_whole(samples, b"memory_max_usage_bytes"),
+        threads=_whole(samples, b"threads"),
+        start_time=_whole(samples, b"start_time_seconds"),
+    )
+
+
+def _whole(samples: _Samples, metric: bytes) -> int | None:
+    value = samples.get(metric, math.nan)
+    return int(value) if 0 <= value < math.inf else None
+
+
+def _limit(samples: _Samples, metric: bytes) -> Limit:
+    value = _whole(samples, metric)
+    return "max" if value == 0 else value
+
+
+def _quota(samples: _Samples, *, whole_page: bool) -> Limit:
+    if b"spec_cpu_quota" in samples:
+        return _limit(samples, b"spec_cpu_quota")
+    # No quota is shown by no line. That counts only between the lines that come before and after it.
+    was_read = _whole(samples, b"spec_cpu_period") and b"spec_cpu_shares" in samples
+    return "max" if whole_page and was_read else None
+
+
+def _memory(path: str, samples: _Samples, machine_memory: int | None) -> Limit:
+    """cAdvisor gives the machine's memory for the root, and for a limit of 0, under which nothing fits."""
+    limit = _limit(samples, b"spec_memory_limit_bytes")
+    if limit is not None and path == "/":
+        return "max"
+    return None if limit == machine_memory and not _whole(samples, b"memory_working_set_bytes") else limit
