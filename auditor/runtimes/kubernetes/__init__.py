@@ -1,0 +1,1 @@
+"""Kubernetes: its API, its kubelets and a private cluster."""
