@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from auditor.lab.errors import EngineError, NoEngineError
@@ -31,6 +31,16 @@ _TESTS = {
     "runsc": "runsc",
     "/usr/bin/docker-compose": "docker-compose",
     "openssl": "openssl",
+}
+_NODE = {"containerd": "containerd", "runc": "runc", "ip": "iproute2", "openssl": "openssl"}
+# A program, and the conda-forge package that has it.
+_KUBERNETES = {
+    "etcd": "etcd",
+    "kubectl": "kubernetes-client=1.34",
+    "kubelet": "kubernetes-node=1.34",
+    **dict.fromkeys(
+        ("kube-apiserver", "kube-controller-manager", "kube-scheduler"), "kubernetes-server=1.34"
+    ),
 }
 
 
@@ -76,7 +86,16 @@ def install_clients() -> None:
     programs = {"docker": "docker-cli", "docker-compose": "docker-compose=5.5"}
     # Debian's own sshd would start listening as it is installed.
     programs |= dict.fromkeys(("ssh", "sshd", "ssh-keygen"), "openssh")
-    folder = conda_install("conda", programs)
+    _link(conda_install("conda", programs), programs)
+
+
+def install_kubernetes() -> None:
+    """All that a private cluster runs. Kubernetes' own programs go in `.tools/bin`."""
+    apt_install(_NODE, busybox=True)
+    _link(conda_install("kubernetes", _KUBERNETES), _KUBERNETES)
+
+
+def _link(folder: Path, programs: Iterable[str]) -> None:
     (TOOLS / "bin").mkdir(exist_ok=True)
     for program in programs:
         (TOOLS / "bin" / program).unlink(missing_ok=True)
@@ -109,6 +128,7 @@ def prepare_tests() -> None:
         sys.exit("The full suite starts its own engines, which needs root. `make unit` runs the rest.")
     apt_install(_ENGINE | _TESTS, busybox=True)
     install_clients()
+    install_kubernetes()
 
 
 if __name__ == "__main__":
