@@ -21,6 +21,7 @@ lint: .venv/installed-dev
 
 schema: .venv/installed
 	$(BIN)/python -m harness.schema
+	$(BIN)/python -m harness.findings_page
 
 faults differential hosts bench: tools
 	$(BIN)/python -m harness.$@ $(ARGS)

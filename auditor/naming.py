@@ -37,5 +37,11 @@ def listed(words: Iterable[str], most: int = 5, separator: str | None = None, *,
     return " and ".join(filter(None, ((separator or ", ").join(items[:-1]), *items[-1:])))
 
 
+def only(names: Iterable[str | None]) -> str | None:
+    """The name that they all are, if there is one."""
+    distinct = set(names)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
 def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"

@@ -1,14 +1,14 @@
 import ast
 import re
 import shlex
-from collections import Counter
 
 import pytest
 
+from auditor.judge.catalogue import areas, rules
+from harness import findings_page
 from harness.tools import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-CODE = re.compile(r"[a-z]+(-[a-z]+)+")
 
 
 def shown_commands(page):
@@ -60,27 +60,17 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_every_finding_code_has_one_entry_and_every_entry_a_code():
-    entries = Counter(
-        re.findall(r"(?m)^\| `([a-z]+(?:-[a-z]+)+)` \|", (ROOT / "docs/findings.md").read_text())
-    )
-    nodes = [
-        node for path in (ROOT / "auditor").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))
-    ]
-    literals = {node.value for node in nodes if isinstance(node, ast.Constant)}
-    given = [
-        argument
-        for node in nodes
-        if isinstance(node, ast.Call)
-        for argument in (
-            *(node.args[:1] if ast.unparse(node.func).lower().endswith("finding") else ()),
-            *(keyword.value for keyword in node.keywords if keyword.arg == "code"),
-        )
-    ]
-    codes = {
-        each.value for each in given if isinstance(each, ast.Constant) and CODE.fullmatch(str(each.value))
-    }
+def test_the_findings_page_is_current():
+    assert findings_page.PAGE.read_text() == findings_page.page_text(), "Run `make schema`."
 
-    assert codes - entries.keys() == set()
-    assert entries.keys() - literals == set()
-    assert set(entries.values()) == {1}
+
+def test_every_rule_is_described_once_and_used_and_nothing_else_makes_a_finding():
+    sources = [path for path in (ROOT / "auditor").rglob("*.py") if path.parent.name != "catalogue"]
+    nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_text()))]
+    only_compared = {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr == "code"}
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and node not in only_compared}
+
+    assert len(rules()) == sum(map(len, areas().values()))
+    assert [code for code, rule in rules().items() if not (rule.title and rule.explanation)] == []
+    assert [code for code in rules() if code.upper().replace("-", "_") not in used] == []
+    assert "Finding" not in {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}

@@ -4,6 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from auditor.capacity.node_bookings import TOO_FEW_CPUS
 from auditor.capacity.strategies import Outcome
+from auditor.judge.catalogue import Rule
+from auditor.judge.catalogue.placement import (
+    ALREADY_RUNNING,
+    AUTOSCALER_MAX_UNPLACED,
+    NO_NODE_QUALIFIES,
+    REPLICA_UNPLACED,
+    ROUND_ROBIN_IGNORES_LABELS,
+    ROUND_ROBIN_OVERBOOKS,
+    ROUND_ROBIN_PORT_CLASH,
+    RULE_NOT_MODELLED,
+)
 from auditor.model.placement import Assignment, Refusal
 from auditor.model.result import Finding, Severity
 from auditor.model.workload import Workload
@@ -50,11 +61,10 @@ def unplaced_finding(outcome: Outcome, reason: str) -> Finding:
         remedies.append(f"check {_RULES[workload.dialect]} against the nodes")
     return _about(
         workload,
-        code="replica-unplaced",
-        severity="error",
-        message=f"{workload.name} has no node for {outcome.unplaced:,} of {wanted:,} "
+        REPLICA_UNPLACED,
+        f"{workload.name} has no node for {outcome.unplaced:,} of {wanted:,} "
         f"{'replica' if wanted == 1 else 'replicas'} ({reason}).",
-        fix=", or ".join(remedies).replace("a", "A", 1) + ".",
+        ", or ".join(remedies).replace("a", "A", 1) + ".",
     )
 
 
@@ -62,11 +72,10 @@ def growth_finding(workload: Workload, fitting: int, reason: str | None) -> Find
     """With no `reason`, the plan's own size limit stopped the count."""
     return _about(
         workload,
-        code="autoscaler-max-unplaced",
-        severity="warning",
-        message=f"{workload.name} has a node for {fitting:,} of the {workload.max_replicas:,} replicas "
+        AUTOSCALER_MAX_UNPLACED,
+        f"{workload.name} has a node for {fitting:,} of the {workload.max_replicas:,} replicas "
         f"that its autoscaler may ask for ({reason or 'a plan tries no more'}).",
-        fix=f"Lower the autoscaler's maximum to {fitting:,}, or add a node.",
+        f"Lower the autoscaler's maximum to {fitting:,}, or add a node.",
     )
 
 
@@ -79,19 +88,17 @@ def fault_findings(outcome: Outcome, severity: Severity) -> Iterator[Finding]:
         message = f"{subject} {listed(cases, _MOST_NAMED, '; ')}."
         if kind == "rule":
             fix = "That path ignores labels: keep only matching nodes ready while you deploy or scale."
-            yield _about(
-                workload, code="round-robin-ignores-labels", severity=severity, message=message, fix=fix
-            )
+            yield _about(workload, ROUND_ROBIN_IGNORES_LABELS, message, fix, severity)
         elif kind == "capacity":
             fix = (
                 f"That path ignores capacity: lower {_REQUESTS[workload.dialect]}, or make room on the node."
             )
             if any(TOO_FEW_CPUS in reason for reason in by_reason):
                 fix = "That path ignores capacity: lower the CPU limit, or use larger nodes."
-            yield _about(workload, code="round-robin-overbooks", severity=severity, message=message, fix=fix)
+            yield _about(workload, ROUND_ROBIN_OVERBOOKS, message, fix, severity)
         else:
             fix = f"Give each replica a node where the port is free, or {_ANY_PORT[workload.dialect]}."
-            yield _about(workload, code="round-robin-port-clash", severity=severity, message=message, fix=fix)
+            yield _about(workload, ROUND_ROBIN_PORT_CLASH, message, fix, severity)
 
 
 def caveats(outcome: Outcome, already_running: int, *, others_known: bool) -> Iterator[Finding]:
@@ -102,27 +109,24 @@ def caveats(outcome: Outcome, already_running: int, *, others_known: bool) -> It
     if left_out:
         yield _about(
             workload,
-            code="rule-not-modelled",
-            severity="warning",
-            message=f"The plan for {workload.name} leaves out {', '.join(left_out)}, "
+            RULE_NOT_MODELLED,
+            f"The plan for {workload.name} leaves out {', '.join(left_out)}, "
             "so the real scheduler may choose another node, or none.",
-            fix="Check these rules against the nodes yourself.",
+            "Check these rules against the nodes yourself.",
         )
     if workload.placement.every_node and not outcome.placed and not outcome.unplaced:
         yield _about(
             workload,
-            code="no-node-qualifies",
-            severity="warning",
-            message=f"{workload.name} runs on every node that qualifies, and none does.",
-            fix=f"Check that a node is ready, and check {_RULES[workload.dialect]} against the nodes.",
+            NO_NODE_QUALIFIES,
+            f"{workload.name} runs on every node that qualifies, and none does.",
+            f"Check that a node is ready, and check {_RULES[workload.dialect]} against the nodes.",
         )
     if already_running:
         yield _about(
             workload,
-            code="already-running",
-            severity="info",
-            message=f"The plan adds replicas of {workload.name} to the {already_running:,} now running.",
-            fix="To plan a replacement, leave its tasks or pods out of `--nodes`.",
+            ALREADY_RUNNING,
+            f"The plan adds replicas of {workload.name} to the {already_running:,} now running.",
+            "To plan a replacement, leave its tasks or pods out of `--nodes`.",
         )
 
 
@@ -132,5 +136,7 @@ def _where(assignments: Sequence[Assignment]) -> str:
     return f"replica{'s' * (len(assignments) > 1)} {replicas} of {assignments[0].workload} on {nodes}"
 
 
-def _about(workload: Workload, *, code: str, severity: Severity, message: str, fix: str) -> Finding:
-    return Finding(code, severity, message, fix, workload.origin.file, workload.origin.line, workload.name)
+def _about(
+    workload: Workload, rule: Rule, message: str, fix: str, severity: Severity | None = None
+) -> Finding:
+    return rule(message, fix, workload.origin.file, workload.origin.line, workload.name, severity=severity)

@@ -11,6 +11,7 @@ import typer
 from auditor import __version__
 from auditor.cli.arguments import value_of, without_passwords
 from auditor.cli.output import emit, withdraw_report
+from auditor.crashes import crash_problem
 from auditor.model.result import Problem, Result, Status
 from auditor.privacy import masked
 
@@ -67,7 +68,7 @@ def run(arguments: list[str]) -> int:
         command = f"auditor {names[0]}" if len(names) == 1 else "auditor"
         return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"{message} (see `{command} --help`)"))
     except Exception as error:
-        return _fail(arguments, Status.COULD_NOT_CHECK, Problem.of_crash(error))
+        return _fail(arguments, Status.COULD_NOT_CHECK, crash_problem(error))
     return Status.COULD_NOT_CHECK if status == _INTERRUPTED else int(status or 0)
 
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from auditor import reports
 from auditor.cli.overwriting import format_in, late_refusal, refusal
+from auditor.crashes import crash_problem
 from auditor.files import replace_file, watching_inputs
 from auditor.judge.policy import worst
 from auditor.model.result import AuditorError, Problem, Result, Status
@@ -72,7 +73,7 @@ def attempt(step: Callable[[], T]) -> T | Result:
     except KeyboardInterrupt:
         problem = Problem("interrupted", "Interrupted.")
     except Exception as error:
-        problem = Problem.of_crash(error)
+        problem = crash_problem(error)
     return Result(exit_status=Status.COULD_NOT_CHECK, errors=(problem,))
 
 

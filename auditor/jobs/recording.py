@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from auditor import __version__
+from auditor.crashes import crash_problem
 from auditor.judge.catalogue.cleanup import LEFT_BEHIND
 from auditor.judge.findings import findings_of
 from auditor.judge.policy import status_of, worst
@@ -170,7 +171,7 @@ class Recording:
         except AuditorError as error:
             self.fail(error.status, *error.problems)
         except Exception as error:
-            self.fail(Status.COULD_NOT_CHECK, Problem.of_crash(error))
+            self.fail(Status.COULD_NOT_CHECK, crash_problem(error))
         else:
             return True
         return False

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from auditor.jobs.recording import Recording, left_behind
-from auditor.judge.catalogue.cleanup import LABEL_COPIED, NO_JOURNAL, RUN_ALIVE
+from auditor.judge.catalogue.cleanup import LABEL_COPIED, LEFT_BEHIND, NO_JOURNAL, RUN_ALIVE
 from auditor.judge.policy import worst
 from auditor.lab import cgroups
 from auditor.lab.cleanup import Cleaned, clean_up
@@ -88,7 +88,7 @@ def _complete_record(path: Path, record: Record | None, journal: Journal, cleane
         if record is None:
             return
         recording = Recording(record, path)
-        recording.update(findings=tuple(each for each in record.findings if each.code != "left-behind"))
+        recording.update(findings=tuple(each for each in record.findings if each.code != LEFT_BEHIND.code))
         # The run may have died before its record named every engine.
         engines = list(record.engines)
         for used in journal.entries(UsesEngine):
@@ -216,7 +216,7 @@ def may_have_come_late(record: Record, found: Found) -> bool:
 
 
 def _is_disowned(record: Record, found: Found) -> bool:
-    return any(each.code == "label-copied" and f"({found.id})" in each.message for each in record.findings)
+    return any(each.code == LABEL_COPIED.code and f"({found.id})" in each.message for each in record.findings)
 
 
 def no_journal(found: Found) -> Finding:

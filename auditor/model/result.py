@@ -1,9 +1,9 @@
 """What every command's result has: errors, findings and an exit status."""
 
 from enum import IntEnum
-from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 
@@ -29,32 +29,6 @@ class Problem(Struct, frozen=True):
     line: int | None = None
     field: str | None = None
 
-    @classmethod
-    def of_crash(cls, error: BaseException) -> "Problem":
-        """Names the place and not the error's text, which might quote a secret."""
-        if isinstance(error, MemoryError):
-            return OUT_OF_MEMORY
-        if isinstance(error, FileNotFoundError) and _working_folder_is_gone():
-            return cls("file", "The working folder has been deleted. Change to one that exists.")
-        trace = error.__traceback__
-        while trace is not None and trace.tb_next is not None:
-            trace = trace.tb_next
-        place = f"{trace.tb_frame.f_globals['__name__']}, line {trace.tb_lineno}" if trace else "auditor"
-        return cls(
-            "internal", f"{type(error).__name__} in {place}. This is a bug in auditor: please report it."
-        )
-
-
-OUT_OF_MEMORY = Problem("memory", "Out of memory. Give auditor more, or give it less to read at once.")
-
-
-def _working_folder_is_gone() -> bool:
-    try:
-        Path.cwd()
-    except FileNotFoundError:
-        return True
-    return False
-
 
 class Finding(Struct, frozen=True, omit_defaults=True):
     code: str
@@ -67,8 +41,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     path: str | None = None
     resource: str | None = None
     node: str | None = None
-    # The IDs of those that it is about.
-    containers: tuple[str, ...] = ()
+    # The IDs of those that it is about. The factory keeps an empty one in the JSON.
+    containers: tuple[str, ...] = msgspec.field(default_factory=lambda: ())
 
 
 class Result(Struct, frozen=True, kw_only=True):

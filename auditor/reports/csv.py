@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from auditor.judge.catalogue.drift import DRIFT_CHANGED, DRIFT_LOST, DRIFT_REMOVED, DRIFT_UNCHECKED
 from auditor.model.drift import Drift
 from auditor.model.record import Record
 from auditor.model.result import Finding, Result
@@ -20,8 +21,8 @@ from auditor.reports.text import one_line, problem_text
 _Row = dict[str, object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_OF_CHANGES = (DRIFT_LOST.code, DRIFT_CHANGED.code, DRIFT_UNCHECKED.code, DRIFT_REMOVED.code)
 # The list in a result's JSON that gives the rows.
-_OF_CHANGES = ("drift-lost", "drift-changed", "drift-unchecked", "drift-removed")
 _LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas", "Drift": "changes"}
 
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from auditor.judge.catalogue import Rule
 from auditor.judge.catalogue.declarations import (
     AUTOSCALED,
+    BELOW_DOCKER_MINIMUM,
+    LIMIT_ERASED,
     NO_WORKLOADS,
     POD_LIMIT_UNCHECKED,
     SETTING_NOT_CHECKED,
 )
 from auditor.model.resources import Resource
-from auditor.model.result import Finding, InputError, Problem, Severity
+from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Container, Dialect, Workload
 from auditor.naming import listed
 from auditor.units import docker
@@ -54,7 +57,7 @@ def require_countable(workloads: Sequence[Workload]) -> None:
 def nothing_declared(workloads: Sequence[Workload]) -> Iterator[Finding]:
     if not workloads:
         fix = "Check the files. For Compose services under `profiles`, add --profile."
-        yield NO_WORKLOADS("Nothing was checked: the files declare no workload.", fix, severity="unchecked")
+        yield NO_WORKLOADS("Nothing was checked: the files declare no workload.", fix)
 
 
 def pod_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
@@ -93,26 +96,24 @@ def findings(workloads: Sequence[Workload]) -> Iterator[Finding]:
 
 
 def _too_small(workload: Workload, container: Container) -> Iterator[Finding]:
-    def finding(code: str, severity: Severity, resource: Resource, what: str) -> Finding:
+    def finding(rule: Rule, resource: Resource, what: str) -> Finding:
         origin = dict(container.origins).get(resource, workload.origin)
         owner = f"Container {container.name!r} has a" if container.name else "There is a"
         fix = f"Raise it to {_SMALLEST[workload.dialect][resource]} or more, or check its unit."
-        return Finding(
-            code, severity, f"{owner} {what}.", fix, origin.file, origin.line, workload.name, None, resource
-        )
+        return rule(f"{owner} {what}.", fix, origin.file, origin.line, workload.name, None, resource)
 
     resources = container.resources
     if resources.cpu_quota is not None:
         if resources.cpu_quota < docker.MINIMUM_CPU_QUOTA:
             what = f"CPU quota of {resources.cpu_quota} microseconds, which is less than Docker can start"
-            yield finding("below-docker-minimum", "warning", "cpu", what)
+            yield finding(BELOW_DOCKER_MINIMUM, "cpu", what)
     elif resources.nano_cpus and resources.nano_cpus < docker.MINIMUM_NANO_CPUS:
         limit = f"CPU limit of {cpu_text(resources.nano_cpus)}"
         if resources.nano_cpus < docker.SMALLEST_EFFECTIVE_NANO_CPUS:
-            yield finding("limit-erased", "error", "cpu", f"{limit}, which Docker rounds to no limit at all")
+            yield finding(LIMIT_ERASED, "cpu", f"{limit}, which Docker rounds to no limit at all")
         else:
             what = f"{limit}, which is less than Docker can start"
-            yield finding("below-docker-minimum", "warning", "cpu", what)
+            yield finding(BELOW_DOCKER_MINIMUM, "cpu", what)
     if resources.memory_bytes and resources.memory_bytes < docker.MINIMUM_MEMORY_BYTES:
         what = f"memory limit of {bytes_text(resources.memory_bytes)}, which is less than Docker can start"
-        yield finding("below-docker-minimum", "warning", "memory", what)
+        yield finding(BELOW_DOCKER_MINIMUM, "memory", what)

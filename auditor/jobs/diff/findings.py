@@ -2,48 +2,59 @@
 
 from collections.abc import Iterator, Sequence
 
-from auditor.judge.catalogue.drift import DRIFT_INCOMPLETE, DRIFT_REVERSED, NOTHING_COMPARED
+from auditor.judge.catalogue import Rule
+from auditor.judge.catalogue.drift import (
+    DRIFT_CHANGED,
+    DRIFT_INCOMPLETE,
+    DRIFT_LOST,
+    DRIFT_REMOVED,
+    DRIFT_REVERSED,
+    DRIFT_UNCHECKED,
+    NOTHING_COMPARED,
+)
+from auditor.judge.catalogue.scans import (
+    FILTER_MATCHES_NOTHING,
+    HOST_UNREACHABLE,
+    SWARM_NODE_DOWN,
+    SWARM_UNREAD,
+    WORKLOAD_UNMATCHABLE,
+)
 from auditor.judge.wording import NAMES
 from auditor.model.drift import Change, ChangeKind
 from auditor.model.record import Record
-from auditor.model.result import Finding, Severity
-from auditor.naming import listed, name_of
+from auditor.model.result import Finding
+from auditor.naming import listed, name_of, only
 
-_MEANINGS: dict[ChangeKind, tuple[str, Severity, str, str]] = {
-    "lost": (
-        "drift-lost",
-        "error",
-        "lost",
-        "`auditor report` on the new record says where, and how to mend it.",
-    ),
+_MEANINGS: dict[ChangeKind, tuple[Rule, str, str]] = {
+    "lost": (DRIFT_LOST, "lost", "`auditor report` on the new record says where, and how to mend it."),
     "changed": (
-        "drift-changed",
-        "error",
+        DRIFT_CHANGED,
         "changed",
         "If that was meant, keep the new record as the baseline. If not, deploy it again from its file.",
     ),
     "unchecked": (
-        "drift-unchecked",
-        "unchecked",
+        DRIFT_UNCHECKED,
         "not read from the kernel in one of the records, so a change would not show",
         "Scan the same hosts again, with --agent where they are remote. To take the engine's word, pass"
         " --allow-unverified.",
     ),
     "removed": (
-        "drift-removed",
-        "warning",
+        DRIFT_REMOVED,
         "in the old record only, as is the replica",
         "Check that it was meant to go, and that both scans had the same files and filters.",
     ),
 }
 # The new record says that it skipped something, and has no replica to show for it.
-GAPS = (
-    "host-unreachable",
-    "swarm-unread",
-    "swarm-node-down",
-    "workload-unmatchable",
-    "filter-matches-nothing",
-)
+GAPS = {
+    rule.code
+    for rule in (
+        HOST_UNREACHABLE,
+        SWARM_UNREAD,
+        SWARM_NODE_DOWN,
+        WORKLOAD_UNMATCHABLE,
+        FILTER_MATCHES_NOTHING,
+    )
+}
 
 
 def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
@@ -57,7 +68,7 @@ def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
     for (kind, name, path, _, _), own in by_replica.items():
         groups.setdefault((kind, name, path, tuple(change.resource for change in own)), []).append(own)
     for (kind, name, path, resources), replicas in groups.items():
-        code, severity, words, fix = _MEANINGS[kind]
+        rule, words, fix = _MEANINGS[kind]
         numbers = sorted({own[0].replica for own in replicas})
         subject = f"{name} replica{'s' if len(numbers) > 1 else ''} {listed(map(str, numbers))}"
         if path != "scan":
@@ -66,14 +77,13 @@ def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
             subject += f" on {listed(nodes)}"
         names = list(dict.fromkeys(NAMES[change.resource] for change in replicas[0]))
         limits = f"the {listed(names)} {'limits are' if len(names) > 1 else 'limit is'}"
-        yield Finding(
-            code,
-            severity,
+        yield rule(
             f"{subject}: {limits} {words}.",
             fix,
             workload=replicas[0][0].workload,
             path=path,
             resource=",".join(resources),
+            node=only(own[0].node for own in replicas),
         )
 
 

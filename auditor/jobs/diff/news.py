@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from auditor.jobs.diff.findings import GAPS
 from auditor.judge.catalogue.drift import DRIFT_UNLIMITED
+from auditor.judge.catalogue.limits import KERNEL_UNREAD, NOTHING_CHECKED, REPLICA_UNCHECKED
 from auditor.model.drift import Change
 from auditor.model.record import Record, Replica
 from auditor.model.result import Finding
-from auditor.naming import listed, name_of
+from auditor.naming import listed, name_of, only
 
 # The comparison says these in its own words, under its own --allow-unverified.
-_COMPARED = (*GAPS, "kernel-unread", "replica-unchecked", "nothing-checked")
+_COMPARED = (*GAPS, KERNEL_UNREAD.code, REPLICA_UNCHECKED.code, NOTHING_CHECKED.code)
 
 _Subject = tuple[str, str | None, str | None, str]
 
@@ -62,6 +63,8 @@ def without_limits(replicas: Sequence[Replica]) -> Iterator[Finding]:
             "Give it limits, or remove it. To fail on this, scan with --require.",
             workload=own[0].workload,
             path=path,
+            node=only(each.placement.node for each in own),
+            containers=tuple(each.container_id for each in own if each.container_id),
         )
 
 

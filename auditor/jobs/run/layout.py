@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from auditor.capacity.placement import place, place_on_host
 from auditor.judge.catalogue.limits import SETTING_NOT_TRIED
+from auditor.judge.catalogue.placement import ROUND_ROBIN_PORT_CLASH
 from auditor.model.host import Host
 from auditor.model.observation import Observation
 from auditor.model.placement import Node, Placed, Placement, Strategy
@@ -48,7 +49,9 @@ def placed(
         return result
     # Nobody asked about placement on this one host. A fixed port still limits it to one replica a node.
     kept = (
-        replace(each, severity="warning") for each in result.findings if each.code == "round-robin-port-clash"
+        replace(each, severity="warning")
+        for each in result.findings
+        if each.code == ROUND_ROBIN_PORT_CLASH.code
     )
     return replace(result, findings=tuple(kept))
 

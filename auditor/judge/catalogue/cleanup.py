@@ -1,23 +1,16 @@
-"""Clean-up."""
+"""Clean-up: from `run`, `scan --agent`, `cleanup` and `verify`."""
 
 from auditor.judge.catalogue import Rule
 
-LEFT_BEHIND = Rule(
-    "left-behind", "error", "", "An object of ours is still there, or could not be asked about."
-)
-NO_JOURNAL = Rule("no-journal", "error", "", "An object has our label, and its run has no journal here.")
-LABEL_COPIED = Rule(
-    "label-copied",
-    "warning",
-    "",
-    "An object has the run's label, and the run did not make it. It was left alone.",
-)
-RUN_ALIVE = Rule(
-    "run-alive", "info", "", "`cleanup` left a live run alone. `unchecked` where `--run` names it."
-)
-RECORD_CONTRADICTS_ITSELF = Rule(
-    "record-contradicts-itself",
-    "error",
-    "",
-    "A record's verdicts, clean-up or status do not follow from what it holds.",
-)
+# fmt: off
+LEFT_BEHIND = Rule("left-behind", "error", "An object is left behind",
+    "An object of ours is still there, could not be asked about, or looks like the run's with nothing to"
+    " prove it. The status is 4.")
+NO_JOURNAL = Rule("no-journal", "error", "A run has no journal",
+    "An object has our label, and its run has no journal here. The status is 4.")
+LABEL_COPIED = Rule("label-copied", "warning", "A stranger has the run's label",
+    "An object has the run's label, and the run did not make it. It was left alone.")
+RUN_ALIVE = Rule("run-alive", "info", "A run is still going",
+    "`cleanup` left a live run alone. `unchecked` where `--run` names it.")
+RECORD_CONTRADICTS_ITSELF = Rule("record-contradicts-itself", "error", "A record contradicts itself",
+    "A record's verdicts, clean-up or status do not follow from what it holds.")

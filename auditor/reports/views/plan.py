@@ -2,6 +2,7 @@ from collections.abc import Callable
 from itertools import groupby
 from operator import attrgetter
 
+from auditor.judge.catalogue.placement import RULE_NOT_MODELLED
 from auditor.model.placement import Booking, NodeUse
 from auditor.model.plan import Plan, PlannedReplica
 from auditor.model.workload import Port
@@ -38,7 +39,7 @@ def _headline(plan: Plan) -> str:
     )
     if wrong := sum(replica.reason is not None for replica in placed):
         text += f", {wrong:,} of them wrongly"
-    if any(finding.code == "rule-not-modelled" for finding in plan.findings):
+    if any(finding.code == RULE_NOT_MODELLED.code for finding in plan.findings):
         text += ", with some rules left out"
     return f"{text}."
 

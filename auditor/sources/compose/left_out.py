@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from auditor.judge.catalogue import Rule
+from auditor.judge.catalogue.declarations import SERVICE_LEFT_OUT, SETTING_NOT_CHECKED
 from auditor.model.resources import Limits
 from auditor.model.result import Finding
 from auditor.sources.compose.layers import Layers
@@ -20,23 +22,23 @@ _OUTSIDE = {
 
 
 def left_out(services: Mapping[str, Any], layers: Layers) -> Iterator[Finding]:
-    def finding(code: str, name: str, key: str, message: str, fix: str) -> Finding:
+    def finding(rule: Rule, name: str, key: str, message: str, fix: str) -> Finding:
         origin = layers.origin(name, key)
-        return Finding(code, "info", f"{name}: {message}", fix, origin.file, origin.line, name)
+        return rule(f"{name}: {message}", fix, origin.file, origin.line, name)
 
     for name in layers.service_names:
         if name not in services and layers.written(name, "profiles"):
             message = "none of its profiles is active, so it was not checked."
-            yield finding("service-left-out", name, "profiles", message, "Add --profile to check it.")
+            yield finding(SERVICE_LEFT_OUT, name, "profiles", message, "Add --profile to check it.")
     for name, service in services.items():
         if service.get("provider"):
             message = "a provider runs it, so it has no container to check."
-            yield finding("service-left-out", name, "provider", message, "Set its limits with the provider.")
+            yield finding(SERVICE_LEFT_OUT, name, "provider", message, "Set its limits with the provider.")
             continue
         for key, fix in _OTHER_LIMITS.items():
             if service.get(key):
-                yield finding("setting-not-checked", name, key, f"{key} is not checked.", fix)
+                yield finding(SETTING_NOT_CHECKED, name, key, f"{key} is not checked.", fix)
         for key, (what, fix) in _OUTSIDE.items():
             if service.get(key) and service_resources(service).limits != Limits():
                 message = f"its {what} run with none of its limits, and are not checked."
-                yield finding("setting-not-checked", name, key, message, fix)
+                yield finding(SETTING_NOT_CHECKED, name, key, message, fix)

@@ -4,8 +4,17 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from auditor.judge.catalogue import Rule
+from auditor.judge.catalogue.declarations import (
+    CPU_SETTING_IGNORED,
+    LIMIT_ERASED,
+    LIMIT_REMOVED,
+    NUMBER_MISREAD,
+    SETTINGS_CONFLICT,
+    SHARES_WITHOUT_CAP,
+)
 from auditor.model.resources import CORE_RESOURCES, Resource, Resources
-from auditor.model.result import Finding, Severity
+from auditor.model.result import Finding
 from auditor.model.workload import Origin
 from auditor.sources.compose.layers import Layers, Written
 from auditor.sources.compose.resources import SPELLINGS
@@ -59,17 +68,15 @@ class Slips:
                 message = (
                     f"Compose reads {field} {quoted(str(last.node.value))} as 0, which is no {noun} limit."
                 )
-                yield self._at(
-                    last.origin, resource, "limit-erased", "error", message, f"Write {_EXAMPLES[resource]}."
-                )
+                yield self._at(last.origin, resource, LIMIT_ERASED, message, f"Write {_EXAMPLES[resource]}.")
             elif dropped := [place for place in written if self._asks_for_limit(place.node)]:
                 message = f"A later definition removes this {field}, so there is no {noun} limit."
                 fix = "If that is not meant, set it again where it is zeroed, reset or overridden."
-                yield self._at(dropped[-1].origin, resource, "limit-removed", "warning", message, fix)
+                yield self._at(dropped[-1].origin, resource, LIMIT_REMOVED, message, fix)
             elif written and "$" in written[-1].node.value:
                 message = f"{field} resolves to 0 with these variables, so there is no {noun} limit."
                 fix = "Set the variable, or give it a default that is a limit."
-                yield self._at(written[-1].origin, resource, "limit-removed", "warning", message, fix)
+                yield self._at(written[-1].origin, resource, LIMIT_REMOVED, message, fix)
             elif not written:
                 yield from self._wiped(resource, path)
 
@@ -84,8 +91,7 @@ class Slips:
                         yield self._at(
                             Origin(definition.file, winner.line),
                             resource,
-                            "limit-erased",
-                            "error",
+                            LIMIT_ERASED,
                             f"This `{key}:` replaces the whole `{key}:` that `<<` brings in, "
                             f"and with it the {_NOUNS[resource]} limit on line {limit.line}.",
                             f"Repeat the limit in this `{key}:`, or use `extends`, which merges in depth.",
@@ -115,28 +121,23 @@ class Slips:
                 if type(number) is int and not reads_as_written(text, number):
                     message = f"Compose reads {field_name(path)} {quoted(text)} as octal: {number}."
                     yield self._at(
-                        place.origin,
-                        resource,
-                        "number-misread",
-                        "warning",
-                        message,
-                        "Remove the leading zero.",
+                        place.origin, resource, NUMBER_MISREAD, message, "Remove the leading zero."
                     )
 
     def _uncapped_cpu(self) -> Iterator[Finding]:
         fix = "Add `cpus: 0.5`, or whatever the cap should be."
         if self._resources.cpu_shares:
             message = "cpu_shares is only a weight under contention, and nothing caps this service's CPU."
-            yield self._at(self._origin("cpu_shares"), "cpu", "shares-without-cap", "warning", message, fix)
+            yield self._at(self._origin("cpu_shares"), "cpu", SHARES_WITHOUT_CAP, message, fix)
         for field in ("cpu_count", "cpu_percent"):
             if self._service.get(field):
                 message = f"{field} caps nothing on Linux, and nothing else caps this service's CPU."
-                yield self._at(self._origin(field), "cpu", "cpu-setting-ignored", "warning", message, fix)
+                yield self._at(self._origin(field), "cpu", CPU_SETTING_IGNORED, message, fix)
 
     def _conflicts(self) -> Iterator[Finding]:
         def refused(resource: Resource, field: str, what: str, fix: str) -> Finding:
             message = f"Docker refuses a container with {what}."
-            return self._at(self._origin(field), resource, "settings-conflict", "warning", message, fix)
+            return self._at(self._origin(field), resource, SETTINGS_CONFLICT, message, fix)
 
         resources = self._resources
         memory, swap = resources.memory_bytes, resources.memory_swap_bytes or 0
@@ -154,10 +155,8 @@ class Slips:
     def _origin(self, field: str) -> Origin:
         return self._layers.origin(self._name, field)
 
-    def _at(
-        self, origin: Origin, resource: Resource, code: str, severity: Severity, message: str, fix: str
-    ) -> Finding:
-        return Finding(code, severity, message, fix, origin.file, origin.line, self._name, resource=resource)
+    def _at(self, origin: Origin, resource: Resource, rule: Rule, message: str, fix: str) -> Finding:
+        return rule(message, fix, origin.file, origin.line, self._name, resource=resource)
 
 
 def _is_scalar(node: Node) -> bool:

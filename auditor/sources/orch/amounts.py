@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from auditor.judge.catalogue.declarations import CPU_READ_AS_CORES, CPU_REPLACED_BY_DEFAULT, CPU_TRUNCATED
 from auditor.sources.orch.fields import Field, Notes
 from auditor.units import orch
 from auditor.units.errors import quoted
@@ -18,21 +19,21 @@ def millicores_of_text(field: Field, notes: Notes) -> int:
     meant = Decimal(text) * 1000
     if millicores == 0:
         notes.find(
-            "cpu-replaced-by-default",
+            CPU_REPLACED_BY_DEFAULT,
             field.path,
             f"orch cuts {quoted(text)} cores to 0 and uses its default of {orch.DEFAULT_MILLICORES}m.",
             "Write whole millicores, 10m or more.",
         )
     elif millicores != meant:
         notes.find(
-            "cpu-truncated",
+            CPU_TRUNCATED,
             field.path,
             f"orch reads {quoted(text)} cores as {millicores}m.",
             f"Write {round(meant)}m.",
         )
     elif millicores > _MANY_CORES * 1000 and text.isdigit():
         notes.find(
-            "cpu-read-as-cores",
+            CPU_READ_AS_CORES,
             field.path,
             f"orch reads {quoted(text)} as {millicores // 1000} whole cores.",
             f"Write {millicores // 1000}m for millicores, or {millicores}m if cores are meant.",

@@ -2,6 +2,7 @@
 
 import re
 
+from auditor.judge.catalogue.declarations import FIELD_IGNORED, NUMBER_MISREAD
 from auditor.sources.orch import rules
 from auditor.sources.orch.amounts import millicores_of_text
 from auditor.sources.orch.fields import Field, Notes, Shape
@@ -141,7 +142,7 @@ def _mapping(entries: dict[str, Node], shape: Shape, path: FieldPath, notes: Not
             if shape is _ENV_ENTRY:
                 # The key stays out: in `{user:password}` it is the value.
                 complaint = f"orch ignores an unknown key in {field_name(path)!r}."
-                notes.find("field-ignored", (*path, key), complaint, "Write `value` or `secretRef`.")
+                notes.find(FIELD_IGNORED, (*path, key), complaint, "Write `value` or `secretRef`.")
             else:
                 notes.refuse_with("unknown-field", (*path, key), message)
     return {
@@ -179,7 +180,7 @@ def _scalar(node: Node, kind: type, path: FieldPath, notes: Notes) -> object:
         if kind is int and type(value) in (int, float) and abs(value) <= INT64_MAX:
             if not reads_as_written(text, int(value)):
                 message = f"orch reads {field_name(path)} {quoted(text)} as {int(value)}."
-                notes.find("number-misread", path, message, "Write a whole number with no leading zero.")
+                notes.find(NUMBER_MISREAD, path, message, "Write a whole number with no leading zero.")
             return int(value)
     wanted = {str: "text", bool: "true or false", int: "a whole number that fits in 64 bits"}[kind]
     _refuse_type(wanted, node, path, notes)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from auditor.judge.catalogue import Rule
 from auditor.model.result import Finding, Problem, Severity
 from auditor.sources.documents import Document
 from auditor.sources.problems import FieldPath, field_name
@@ -59,8 +60,8 @@ class Notes:
             return 0
 
     def find(
-        self, code: str, path: FieldPath, message: str, fix: str, severity: Severity = "warning"
+        self, rule: Rule, path: FieldPath, message: str, fix: str, severity: Severity | None = None
     ) -> None:
         self.findings.append(
-            Finding(code, severity, message, fix, self.document.file, self.document.line(*path))
+            rule(message, fix, self.document.file, self.document.line(*path), severity=severity)
         )

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from msgspec import structs
 
-from auditor.judge.catalogue.declarations import DOCUMENT_IGNORED, SERVICE_DELETED
+from auditor.judge.catalogue.declarations import DOCUMENT_IGNORED, REPLICAS_ABSENT, SERVICE_DELETED
 from auditor.model.resources import Requests, Resource, Resources
 from auditor.model.result import InputError
 from auditor.model.workload import Constraint, Container, Declarations, Origin, PlacementRules, Port, Workload
@@ -68,9 +68,7 @@ def _declared(spec: Field, notes: Notes, name: str, service_id: str | None = Non
         raise InputError(*notes.problems)
     if not spec["replicas"].present:
         message = "There is no `replicas`, so orch starts none."
-        notes.find(
-            "replicas-absent", spec["replicas"].path, message, "Set `replicas`, to 0 if none are meant."
-        )
+        notes.find(REPLICAS_ABSENT, spec["replicas"].path, message, "Set `replicas`, to 0 if none are meant.")
 
     def origin(field: Field) -> Origin:
         return Origin(notes.document.file, notes.document.line(*field.path))

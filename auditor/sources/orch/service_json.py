@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from auditor.judge.catalogue.declarations import CPU_READ_AS_MILLICORES, FIELD_IGNORED, KEY_REPEATED
 from auditor.sources.documents import Document
 from auditor.sources.orch import rules
 from auditor.sources.orch.amounts import millicores_of_text
@@ -126,11 +127,11 @@ class _Decoder:
         if shape is _AMOUNTS:
             meant = closest(str(path[-1]), shape)
             self._notes.find(
-                "field-ignored",
+                FIELD_IGNORED,
                 path,
                 f"orch ignores {field_name(path[-2:])!r}, so the amount written there is never applied.",
                 f'Write "{meant}".' if meant else 'Remove it: orch has only "cpu" and "memory".',
-                "error" if str(path[-2]).casefold() == "limits" else "warning",
+                "error" if str(path[-2]).casefold() == "limits" else None,
             )
         elif not self._stored:
             self._notes.refuse_with("unknown-field", path, unknown_field_message(path, list(shape)))
@@ -138,7 +139,7 @@ class _Decoder:
     def _repeated(self, path: FieldPath, raw: Any) -> None:
         if isinstance(raw, str | bool):
             message = f"{field_name(path)} is repeated, and orch keeps the last value."
-            self._notes.find("key-repeated", path, message, "Remove all but one.")
+            self._notes.find(KEY_REPEATED, path, message, "Remove all but one.")
         else:
             self._notes.refuse("duplicate-key", path, "is repeated, and orch would blend the two values")
 
@@ -166,7 +167,7 @@ class _Decoder:
             return 0
         if resource == "cpu" and amount * orch.NANO_CPUS_PER_MILLICORE < docker.MINIMUM_NANO_CPUS:
             message = f"orch reads the number {amount} as {amount}m: only a string counts cores."
-            notes.find("cpu-read-as-millicores", field.path, message, f'Write "{amount}" if cores are meant.')
+            notes.find(CPU_READ_AS_MILLICORES, field.path, message, f'Write "{amount}" if cores are meant.')
         return amount
 
     def _refuse(self, category: str, wanted: str, raw: Any, path: FieldPath) -> None:
