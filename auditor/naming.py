@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from auditor.model.host import Host
+from auditor.model.record import Replica
 
 
 class _OfWorkload(Protocol):
@@ -35,6 +36,10 @@ def listed(words: Iterable[str], most: int = 5, separator: str | None = None, *,
     elif separator:
         return separator.join(items)
     return " and ".join(filter(None, ((separator or ", ").join(items[:-1]), *items[-1:])))
+
+
+def container_ids(replicas: Iterable[Replica]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.container_id for each in replicas if each.container_id))
 
 
 def only(names: Iterable[str | None]) -> str | None:

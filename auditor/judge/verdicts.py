@@ -8,9 +8,8 @@ from auditor.judge.kernel import Held, held_by_kernel
 from auditor.kernel import cgroup
 from auditor.model.host import Host
 from auditor.model.observation import Check, Observation, Verdict
-from auditor.model.resources import CORE_RESOURCES, RESOURCES, Amount, Resource, Resources
+from auditor.model.resources import CORE_RESOURCES, RESOURCES, SOFT_RESOURCES, Amount, Resource, Resources
 
-SOFT_RESOURCES: tuple[Resource, ...] = ("cpu_shares", "memory_reservation")
 _OPEN_SWAP = -1
 
 

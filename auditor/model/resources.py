@@ -20,6 +20,8 @@ _FIELDS: dict[Resource, str] = {
     "memory_reservation": "memory_reservation_bytes",
 }
 RESOURCES = tuple(_FIELDS)
+# Weights and hints, which cap nothing.
+SOFT_RESOURCES: tuple[Resource, ...] = ("cpu_shares", "memory_reservation")
 
 
 class Requests(Struct, frozen=True):

@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from auditor.judge.catalogue.drift import DRIFT_CHANGED, DRIFT_LOST, DRIFT_REMOVED, DRIFT_UNCHECKED
+from auditor.judge.policy import evaluate
 from auditor.model.drift import Drift
 from auditor.model.record import Record
-from auditor.model.result import Finding, Result
+from auditor.model.result import Result
 from auditor.reports import Screen, view_of
 from auditor.reports.review import records_of, wording
 from auditor.reports.review.groups import deployer_of
-from auditor.reports.review.outcomes import outcome_of
-from auditor.reports.standing import standing_of
 from auditor.reports.text import one_line, problem_text
+from auditor.reports.view import standing_of
 
 _Row = dict[str, object]
 
@@ -36,7 +36,7 @@ def render(result: Result, screen: Screen) -> str:
         rows += [
             {"findings": finding.code, "detail": finding.message}
             for finding in result.findings
-            if finding.severity != "info" and finding not in told
+            if finding.severity != "info" and finding.message not in told
         ]
     rows += [{"detail": problem_text(error)} for error in result.errors]
     # Every row says how the whole stands, so that no selection of rows hides a failure.
@@ -49,15 +49,17 @@ def render(result: Result, screen: Screen) -> str:
     return text.getvalue()
 
 
-def _told_by_rows(result: Result, records: dict[str, Record]) -> set[Finding]:
-    """A row has the codes of its own record only."""
+def _told_by_rows(result: Result, records: dict[str, Record]) -> set[str]:
+    """Their messages. A row has the codes of its own record only."""
     told = set()
     for record in records.values():
         shown = {replica.workload for replica in record.replicas if replica.checks}
-        told |= {finding for finding in record.findings if finding.workload in shown}
+        told |= {finding.message for finding in record.findings if finding.workload in shown}
     if isinstance(result, Drift):
         changed = {change.workload for change in result.changes}
-        told |= {each for each in result.findings if each.workload in changed and each.code in _OF_CHANGES}
+        told |= {
+            each.message for each in result.findings if each.workload in changed and each.code in _OF_CHANGES
+        }
     return told
 
 
@@ -72,9 +74,11 @@ def _checks(record: Record) -> Iterator[_Row]:
     for finding in record.findings:
         for resource in finding.resource.split(",") if finding.resource else (None,):
             codes.setdefault((finding.workload, finding.path, resource), {})[finding.code] = None
-    for replica in record.replicas:
+    for replica, rulings in evaluate(record):
+        runtime_hop = wording.runtime_hop(record.engines[replica.engine])
         requests = {"cpu": replica.requests.nano_cpus, "memory": replica.requests.memory_bytes}
-        for check in replica.checks:
+        for ruling in rulings:
+            check = ruling.check
             subjects = [
                 (replica.workload, path, resource)
                 for path in (replica.path, None)
@@ -92,11 +96,11 @@ def _checks(record: Record) -> Iterator[_Row]:
                 "declared": check.values.get("declared"),
                 "node": replica.placement.node,
                 "assumed": replica.placement.assumed,
-                "engine": check.values.get("engine", "not read"),
+                "engine": check.values.get(runtime_hop, "not read"),
                 "kernel": check.values.get("kernel", "not read"),
                 "verdict": check.verdict,
                 "lost_at": check.lost_at,
-                "outcome": outcome_of(check, replica.path, record.policy),
+                "outcome": ruling.outcome,
                 "shared_cap": wording.shared_cap_text(check),
                 "probe": check.probe and check.probe.result,
                 "probe_measured": check.probe and check.probe.measured,

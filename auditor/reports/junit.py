@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from auditor.judge.policy import Ruling, evaluate
 from auditor.model.observation import Check
 from auditor.model.record import DryRun, Record, Replica
 from auditor.model.result import Finding, Result, Status
 from auditor.naming import name_of
 from auditor.reports import Screen, view_of
 from auditor.reports.review import records_of, wording
-from auditor.reports.review.groups import Judged, deployer_of
-from auditor.reports.review.outcomes import outcome_of, tone_of
-from auditor.reports.standing import standing_of
+from auditor.reports.review.groups import deployer_of
 from auditor.reports.text import one_line, place, printable, problem_text
+from auditor.reports.view import standing_of
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _FAULT_OF_SEVERITY = {"error": "failure", "unchecked": "error"}
@@ -22,9 +22,9 @@ _FAULT_OF_OUTCOME = {"failed": "failure", "unchecked": "error"}
 def render(result: Result, screen: Screen) -> str:
     suites = {"auditor": list(_overall(result))}
     for source, record in records_of(result).items():
-        for replica in record.replicas:
+        for replica, rulings in evaluate(record):
             name = ": ".join(filter(None, (source, deployer_of(record, replica.path))))
-            suites.setdefault(name, []).extend(_limits(record, replica))
+            suites.setdefault(name, []).extend(_limits(record, replica, rulings))
     root = Element("testsuites", name="auditor")
     _make_names_unique([case for cases in suites.values() for case in cases])
     for name, cases in suites.items():
@@ -86,15 +86,15 @@ def _fix(finding: Finding) -> str:
     return f"Fix{f' ({where})' if where else ''}: {finding.fix}"
 
 
-def _limits(record: Record, replica: Replica) -> Iterator[Element]:
+def _limits(record: Record, replica: Replica, rulings: list[Ruling]) -> Iterator[Element]:
     # A private engine's name changes from machine to machine, and a test's history follows its name.
     node = f" on {replica.placement.node}" if record.kind == "scan" and replica.placement.node else ""
-    for check in replica.checks:
-        outcome = outcome_of(check, replica.path, record.policy)
+    for ruling in rulings:
+        check, outcome = ruling.check, ruling.outcome
         if outcome == "no-limit":
             continue
-        allowed = outcome == "excused" and check.verdict == "configured"
-        verdict = wording.verdict_text(Judged(check, outcome, tone_of(check, outcome)))
+        allowed = outcome == "excused" and "unread" in ruling.grounds
+        verdict = wording.verdict_text(ruling)
         yield _case(
             f"{replica.path}.{name_of(replica)}",
             f"{check.resource} of replica {replica.replica}{node}",

@@ -7,9 +7,18 @@ from itertools import zip_longest
 from auditor.model.result import Result
 from auditor.reports import Screen, view_of
 from auditor.reports.grid import bar_text
-from auditor.reports.standing import MARKS, SEVERITY_TONES, Advice, advice_of, standing_of
 from auditor.reports.text import counted, place, printable, problem_text
-from auditor.reports.view import Cell, Table, View, as_cell
+from auditor.reports.view import (
+    MARKS,
+    SEVERITY_TONES,
+    Advice,
+    Cell,
+    Table,
+    View,
+    advice_of,
+    as_cell,
+    standing_of,
+)
 
 # GitHub drops a job summary of more than 1 MiB.
 _MOST_BYTES = 1_000_000

@@ -4,13 +4,13 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
+from auditor.judge.policy import evaluate
 from auditor.model.record import Record
 from auditor.model.result import SEVERITIES, Result, Status
 from auditor.naming import host_name, name_of
 from auditor.reports import Screen
 from auditor.reports.review import records_of, status_shown
 from auditor.reports.review.capacity import SIZED_RESOURCES, node_loads
-from auditor.reports.review.outcomes import outcome_of
 from auditor.reports.text import printable
 from auditor.units.display import NANO
 
@@ -81,8 +81,9 @@ def _add_record(gauges: _Gauges, source: str, record: Record) -> None:
         # By address, which a host keeps while it is down.
         name = host_name(host) if host.private else host.endpoint.url
         gauges.add("host_up", host.error is None, record=source, host=name)
-    for replica in record.replicas:
-        for check in replica.checks:
+    for replica, rulings in evaluate(record):
+        for ruling in rulings:
+            check = ruling.check
             gauges.add(
                 "checks",
                 1,
@@ -93,7 +94,7 @@ def _add_record(gauges: _Gauges, source: str, record: Record) -> None:
                 resource=check.resource,
                 verdict=check.verdict,
                 lost_at=check.lost_at,
-                outcome=outcome_of(check, replica.path, record.policy),
+                outcome=ruling.outcome,
             )
 
 

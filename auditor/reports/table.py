@@ -6,8 +6,8 @@ from functools import cache
 from auditor.model.result import Result
 from auditor.reports import Screen, view_of
 from auditor.reports.grid import Paint, table_lines, wrap
-from auditor.reports.standing import MARKS, SEVERITY_TONES, Advice, advice_of, standing_of
 from auditor.reports.text import one_line, place, problem_text
+from auditor.reports.view import MARKS, SEVERITY_TONES, Advice, advice_of, standing_of
 
 _STYLES = {"plain": "", "good": "green", "bad": "red", "warn": "yellow", "dim": "dim", "title": "bold"}
 

@@ -1,14 +1,26 @@
 """What a result shows, before any format is chosen. Every string in it is plain text, never markup."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from auditor.model.result import Status
+from auditor.model.record import DryRun
+from auditor.model.result import SEVERITIES, Finding, Result, Severity, Status
 from auditor.reports.text import one_line
 
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
+
+MARKS: dict[Tone, str] = {"good": "✓", "bad": "✗", "warn": "!", "dim": "·", "plain": "·"}
+SEVERITY_TONES: dict[Severity, Tone] = {"error": "bad", "unchecked": "warn", "warning": "warn", "info": "dim"}
+
+_STANDINGS: dict[Status, tuple[str, Tone]] = {
+    Status.HOLDS: ("OK", "good"),
+    Status.BAD_INPUT: ("BAD INPUT", "bad"),
+    Status.FINDING: ("FAIL", "bad"),
+    Status.COULD_NOT_CHECK: ("NOT CHECKED", "warn"),
+    Status.LEFT_BEHIND: ("LEFT BEHIND", "bad"),
+}
 
 
 class Lines(str):
@@ -59,6 +71,46 @@ class View(Struct, frozen=True):
     status: Status | None = None
     # Stands for "OK" where only an option makes the status 0.
     caveat: str | None = None
+
+
+class Standing(NamedTuple):
+    status: Status
+    word: str
+    tone: Tone
+
+
+class Advice(NamedTuple):
+    """Findings that share a code and a fix, so that the fix is said once."""
+
+    severity: Severity
+    code: str
+    fix: str
+    findings: list[Finding]
+
+
+def standing_of(result: Result, view: View) -> Standing:
+    status = result.exit_status if view.status is None else view.status
+    word, tone = _STANDINGS[status]
+    caveat = "NOTHING CHECKED" if isinstance(result, DryRun) else view.caveat
+    if status is Status.HOLDS and caveat:
+        return Standing(status, caveat, "warn")
+    return Standing(status, word, tone)
+
+
+def advice_of(findings: Iterable[Finding]) -> list[Advice]:
+    grouped: dict[tuple[Severity, str, str], list[Finding]] = {}
+    for finding in distinct(findings):
+        grouped.setdefault((finding.severity, finding.code, finding.fix), []).append(finding)
+    advice = [Advice(*key, members) for key, members in grouped.items()]
+    return sorted(advice, key=lambda item: SEVERITIES.index(item.severity))
+
+
+def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Those that say the same of different containers become one."""
+    alike: dict[Finding, list[str]] = {}
+    for finding in findings:
+        alike.setdefault(structs.replace(finding, containers=()), []).extend(finding.containers)
+    return tuple(structs.replace(each, containers=tuple(dict.fromkeys(ids))) for each, ids in alike.items())
 
 
 def as_cell(cell: Cell | str) -> Cell:

@@ -56,9 +56,9 @@ def test_the_broken_hop_is_marked_and_the_evidence_opens_on_demand(show):
     assert page.locator("pre").count() == 0
     page.locator(".raw").first.click()
     assert [each["path"] for each in json.loads(page.inner_text("pre"))] == ["envelope"] * 3
-    assert not page.locator(".ledger code").is_visible()
-    page.click(".ledger summary")
-    assert page.inner_text(".ledger code") == "c" * 64
+    assert not page.locator(".cleanup code").is_visible()
+    page.click(".cleanup summary")
+    assert page.inner_text(".cleanup code") == "c" * 64
 
 
 def test_a_probe_is_drawn_against_its_limit(show):

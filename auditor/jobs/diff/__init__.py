@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from auditor.jobs.diff.findings import change_findings, record_findings
 from auditor.jobs.diff.limits import Outcome, check_of, outcome_of, outcome_of_new, side_of
-from auditor.jobs.diff.news import failures, new_failures, unexplained, without_limits
+from auditor.jobs.diff.news import new_failures, uncompared_failures, unexplained, without_limits
 from auditor.jobs.diff.pairing import Pair, pairs_of, workload_of
 from auditor.judge.policy import status_of
-from auditor.judge.verdicts import SOFT_RESOURCES
 from auditor.model.drift import Change, Compared, Drift
 from auditor.model.observation import Check, Verdict
 from auditor.model.record import Record, Replica
-from auditor.model.resources import Resource
+from auditor.model.resources import SOFT_RESOURCES, Resource
 from auditor.model.result import SEVERITIES, Finding, UsageError
 from auditor.record import read_record
 
@@ -68,7 +67,7 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
         still_lost=tally["still-lost"],
         unverified=tally["unverified"],
         new_errors=_errors(news),
-        old_errors=_errors(failures(new)) - _errors(fresh),
+        old_errors=_errors(uncompared_failures(new)) - _errors(fresh),
         new_without_limits=len(bare),
     )
 

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from auditor.jobs.diff.findings import GAPS
 from auditor.judge.catalogue.drift import DRIFT_UNLIMITED
 from auditor.judge.catalogue.limits import KERNEL_UNREAD, NOTHING_CHECKED, REPLICA_UNCHECKED
+from auditor.judge.policy import failures
 from auditor.model.drift import Change
 from auditor.model.record import Record, Replica
 from auditor.model.result import Finding
-from auditor.naming import listed, name_of, only
+from auditor.naming import container_ids, listed, name_of, only
 
 # The comparison says these in its own words, under its own --allow-unverified.
 _COMPARED = (*GAPS, KERNEL_UNREAD.code, REPLICA_UNCHECKED.code, NOTHING_CHECKED.code)
@@ -19,24 +20,18 @@ _COMPARED = (*GAPS, KERNEL_UNREAD.code, REPLICA_UNCHECKED.code, NOTHING_CHECKED.
 _Subject = tuple[str, str | None, str | None, str]
 
 
-def failures(record: Record) -> list[Finding]:
-    """The findings that keep a record from passing. A warning is an error where it was made to fail."""
-    strict = record.policy.fail_on_warning
-    found = (
-        replace(finding, severity="error") if strict and finding.severity == "warning" else finding
-        for finding in record.findings
-    )
-    return [each for each in found if each.severity in ("error", "unchecked") and each.code not in _COMPARED]
+def uncompared_failures(record: Record) -> list[Finding]:
+    return [finding for finding in failures(record) if finding.code not in _COMPARED]
 
 
 def new_failures(old: Record, new: Record) -> list[Finding]:
     """Messages hold amounts and replica numbers, so findings are told apart by what they are about."""
-    earlier = failures(replace(old, policy=new.policy))
+    earlier = uncompared_failures(replace(old, policy=new.policy))
     allowed = Counter(subject for finding in earlier for subject in _subjects(finding))
     messages = {finding.message for finding in earlier}
     fresh = []
     # A workload has a finding on each of its hosts. If there are more now, those with new words are new.
-    for finding in sorted(failures(new), key=lambda finding: finding.message not in messages):
+    for finding in sorted(uncompared_failures(new), key=lambda finding: finding.message not in messages):
         allowed.subtract(_subjects(finding))
         if any(allowed[subject] < 0 for subject in _subjects(finding)):
             fresh.append(finding)
@@ -64,7 +59,7 @@ def without_limits(replicas: Sequence[Replica]) -> Iterator[Finding]:
             workload=own[0].workload,
             path=path,
             node=only(each.placement.node for each in own),
-            containers=tuple(each.container_id for each in own if each.container_id),
+            containers=container_ids(own),
         )
 
 

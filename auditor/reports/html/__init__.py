@@ -17,9 +17,8 @@ from auditor.reports.review.capacity import node_loads
 from auditor.reports.review.context import cleanup_text
 from auditor.reports.review.groups import Group, groups_of
 from auditor.reports.review.rows import rows_of
-from auditor.reports.standing import MARKS, SEVERITY_TONES, advice_of, standing_of
 from auditor.reports.text import counted, one_line, place, printable, problem_text
-from auditor.reports.view import as_cell
+from auditor.reports.view import MARKS, SEVERITY_TONES, advice_of, as_cell, standing_of
 from auditor.reports.views.record import totals_table
 
 _FOLDER = Path(__file__).parent
@@ -41,7 +40,7 @@ def render(result: Result, screen: Screen) -> str:
             tables=[totals_table(records)] if records else view.tables,
             records=records,
             groups=groups,
-            verdicts=sorted({judged.check.verdict for group in groups for judged in group.checks}),
+            verdicts=sorted({ruling.check.verdict for group in groups for ruling in group.rulings}),
             loads=node_loads(records),
             observations=_observations(groups),
             style=Markup(style),

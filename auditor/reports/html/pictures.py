@@ -2,10 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.resources import Resource
 from auditor.reports.review.capacity import Load
-from auditor.reports.review.wording import hop_texts
+from auditor.reports.review.wording import hop_texts, runtime_hop
 from auditor.units.display import rough_amount_text
 
 HopState = Literal["carried", "broken", "after", "unread", "unset"]
@@ -29,11 +30,11 @@ class Bar(NamedTuple):
     kind: str
 
 
-def hops(check: Check) -> list[Hop]:
+def hops(check: Check, host: Host) -> list[Hop]:
     texts = hop_texts(check)
     drawn = []
     broken = False
-    for name in dict.fromkeys([*texts, "engine", "kernel"]):
+    for name in dict.fromkeys([*texts, runtime_hop(host), "kernel"]):
         state: HopState = "after" if broken else "unset" if check.values.get(name) is None else "carried"
         if name == check.lost_at:
             state, broken = "broken", True

@@ -1,11 +1,11 @@
-"""What the formats say about records: outcomes, folded replicas, capacity and the headline."""
+"""What the formats say about records: folded replicas, capacity and the headline."""
 
 from collections.abc import Iterable
 
-from auditor.judge.policy import worst
+from auditor.judge.policy import status_of_record, worst
 from auditor.model.record import Record
 from auditor.model.result import Result, Status
-from auditor.reports.review.outcomes import status_of_record
+from auditor.reports import view
 from auditor.reports.review.overlap import without_repeats
 
 
@@ -25,7 +25,7 @@ def merge(records: Iterable[Record]) -> Record | Review:
     return Review(
         exit_status=worst(map(status_of_record, distinct)),
         errors=tuple(dict.fromkeys(error for record in distinct for error in record.errors)),
-        findings=tuple(dict.fromkeys(finding for record in distinct for finding in record.findings)),
+        findings=view.distinct(finding for record in distinct for finding in record.findings),
         records=tuple(distinct),
     )
 

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 
 from msgspec import Struct, field
 
+from auditor.judge.policy import is_limit
 from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.record import NodeSize, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.naming import host_name
-from auditor.reports.review.outcomes import is_limit
 from auditor.reports.review.overlap import host_keys, scans_newest_first
 from auditor.units.display import NANO
 
@@ -111,7 +111,7 @@ def _add(sums: Sums, check: Check) -> None:
     elif "kernel" in values:
         sums.in_kernel += _number(values["kernel"])
     elif check.verdict not in ("not-running", "unchecked"):
-        sums.unverified += _number(values.get("engine", values.get("task")))
+        sums.unverified += _number(next(reversed(values.values())))
 
 
 def _number(amount: int | str | None) -> int:

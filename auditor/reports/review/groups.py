@@ -1,22 +1,25 @@
 """Identical replicas, folded into one row of the review."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from msgspec import Struct
 
-from auditor.model.observation import Check
+from auditor.judge.policy import Evaluation, Ruling, evaluate
+from auditor.model.host import Host
 from auditor.model.record import Record, Replica
-from auditor.reports.review.outcomes import Outcome, outcome_of, tone_of
 from auditor.reports.view import Tone
 
 _TONES_WORST_FIRST: tuple[Tone, ...] = ("bad", "warn", "good", "dim")
 
 
-class Judged(NamedTuple):
-    check: Check
-    outcome: Outcome
-    tone: Tone
+def tone_of(ruling: Ruling) -> Tone:
+    """A lost limit looks lost, even where that was expected."""
+    check, outcome = ruling.check, ruling.outcome
+    if outcome == "failed" or "lost" in ruling.grounds:
+        return "bad"
+    if outcome == "held":
+        return "good"
+    return "dim" if outcome == "no-limit" and check.verdict != "undeclared" and not check.lost_at else "warn"
 
 
 class Group(Struct, frozen=True):
@@ -25,21 +28,25 @@ class Group(Struct, frozen=True):
     record: Record
     replicas: list[Replica]
     # With the probe of whichever replica was probed.
-    checks: list[Judged]
+    rulings: list[Ruling]
 
     @property
     def first(self) -> Replica:
         return self.replicas[0]
 
     @property
+    def host(self) -> Host:
+        return self.record.engines[self.first.engine]
+
+    @property
     def tone(self) -> Tone:
-        tones = {judged.tone for judged in self.checks}
+        tones = set(map(tone_of, self.rulings))
         return next((tone for tone in _TONES_WORST_FIRST if tone in tones), "warn")
 
     @property
     def has_no_limits(self) -> bool:
-        return bool(self.checks) and all(
-            judged.check.verdict in ("unlimited", "soft") for judged in self.checks
+        return bool(self.rulings) and all(
+            ruling.check.verdict in ("unlimited", "soft") for ruling in self.rulings
         )
 
 
@@ -58,15 +65,15 @@ def groups_of(records: dict[str, Record]) -> list[Group]:
 
 def _rank(group: Group) -> tuple[bool, int, int]:
     scanned = group.record.kind == "scan"
-    open_caps = sum(judged.check.verdict == "unlimited" for judged in group.checks) if scanned else 0
+    open_caps = sum(ruling.check.verdict == "unlimited" for ruling in group.rulings) if scanned else 0
     return not (scanned and group.has_no_limits), _TONES_WORST_FIRST.index(group.tone), -open_caps
 
 
 def _fold(source: str, record: Record) -> list[Group]:
-    alike: dict[Hashable, list[Replica]] = {}
-    for replica in record.replicas:
-        alike.setdefault(_likeness(replica), []).append(replica)
-    return [Group(source, record, replicas, _judge(record, replicas)) for replicas in alike.values()]
+    alike: dict[Hashable, Evaluation] = {}
+    for replica, rulings in evaluate(record):
+        alike.setdefault(_likeness(replica), []).append((replica, rulings))
+    return [Group(source, record, [each for each, _ in own], _of_probed(own)) for own in alike.values()]
 
 
 def _likeness(replica: Replica) -> Hashable:
@@ -82,14 +89,10 @@ def _likeness(replica: Replica) -> Hashable:
     )
 
 
-def _judge(record: Record, replicas: list[Replica]) -> list[Judged]:
-    judged = []
-    for alike in zip(*(replica.checks for replica in replicas), strict=True):
-        check = max(alike, key=_probe_weight)
-        outcome = outcome_of(check, replicas[0].path, record.policy)
-        judged.append(Judged(check, outcome, tone_of(check, outcome)))
-    return judged
+def _of_probed(alike: Evaluation) -> list[Ruling]:
+    return [max(same, key=_probe_weight) for same in zip(*(rulings for _, rulings in alike), strict=True)]
 
 
-def _probe_weight(check: Check) -> int:
-    return ("held", "inconclusive", "exceeded").index(check.probe.result) if check.probe else -1
+def _probe_weight(ruling: Ruling) -> tuple[int, int]:
+    probe = ruling.check.probe
+    return ("held", "inconclusive", "exceeded").index(probe.result) if probe else -1, len(ruling.grounds)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from auditor.judge.policy import LOST, failures, is_inconclusive, is_limit, outcomes_in
 from auditor.model.record import Record
 from auditor.model.result import Status
 from auditor.naming import listed
 from auditor.reports.review.groups import Group, deployer_of
-from auditor.reports.review.outcomes import LOST, is_inconclusive, is_limit, outcomes_in
 from auditor.reports.text import counted, one_line
 
 
@@ -23,12 +23,10 @@ def headline(records: dict[str, Record], groups: list[Group]) -> str:
 
 
 def caveat(groups: list[Group]) -> str | None:
-    excused = {
-        check.verdict for group in groups for check, outcome, _ in group.checks if outcome == "excused"
-    }
+    excused = [ruling for group in groups for ruling in group.rulings if ruling.outcome == "excused"]
     if not excused:
         return None
-    return "UNVERIFIED" if excused == {"configured"} else "AS EXPECTED"
+    return "UNVERIFIED" if all("unread" in ruling.grounds for ruling in excused) else "AS EXPECTED"
 
 
 def _mishaps(source: str, record: Record) -> list[str]:
@@ -39,8 +37,7 @@ def _mishaps(source: str, record: Record) -> list[str]:
     outcomes = outcomes_in(record)
     unexplained = record.exit_status is Status.FINDING and "failed" not in outcomes
     gaps = [finding.code for finding in record.findings if finding.severity == "unchecked"]
-    severities = ("error", "warning") if record.policy.fail_on_warning else ("error",)
-    codes = [finding.code for finding in record.findings if finding.severity in severities]
+    codes = [finding.code for finding in failures(record) if finding.severity == "error"]
     mishaps = {
         f"{subject} was interrupted": record.status == "interrupted",
         f"{subject} failed": record.status == "failed",
@@ -87,12 +84,12 @@ def _tally(groups: list[Group], noun: str = " limits") -> str:
     hops: dict[str, None] = {}
     required = inconclusive = 0
     for group in groups:
-        for check, outcome, _ in group.checks:
+        for check, grounds in group.rulings:
             inconclusive += is_inconclusive(check)
             if is_limit(check):
                 kinds["lost" if check.verdict in LOST else check.verdict] += len(group.replicas)
                 hops |= {check.lost_at: None} if check.lost_at and check.verdict in LOST else {}
-            elif check.verdict == "unlimited" and outcome == "failed":
+            elif "required" in grounds:
                 required += len(group.replicas)
     wording = {
         "lost": f"lost at {listed(hops)}" if hops else "lost",

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from auditor.judge.policy import Ruling
 from auditor.model.observation import Check
 from auditor.reports.review import wording
-from auditor.reports.review.groups import Group, Judged
+from auditor.reports.review.groups import Group, tone_of
 from auditor.reports.view import Cell, Lines
 
 
@@ -16,14 +17,14 @@ class Row(NamedTuple):
 
 def rows_of(group: Group) -> list[Row]:
     # Limits that nobody set and nobody asked for share one row.
-    quiet = [judged for judged in group.checks if _is_plainly_unlimited(judged, group)]
+    quiet = [ruling for ruling in group.rulings if _is_plainly_unlimited(ruling, group)]
     rows = [
-        Row(wording.declared_cell(judged.check, group.first), _runtime_cell(judged, group), judged.check)
-        for judged in group.checks
-        if judged not in quiet and not _is_idle(judged.check)
+        Row(wording.declared_cell(ruling.check, group.first), _runtime_cell(ruling, group), ruling.check)
+        for ruling in group.rulings
+        if ruling not in quiet and not _is_idle(ruling.check)
     ]
     if quiet:
-        unset = "/".join(judged.check.resource for judged in quiet)
+        unset = "/".join(ruling.check.resource for ruling in quiet)
         rows.append(Row(Cell(f"no {unset} limit", "dim"), Cell(wording.verdict_text(quiet[0]), "dim")))
     if (state := wording.state_text(group.first)) or not rows:
         rows.append(Row(Cell(""), Cell(state or "nothing was checked", "warn")))
@@ -35,24 +36,24 @@ def _is_idle(check: Check) -> bool:
     return check.verdict in ("not-running", "unchecked") and check.values.get("declared") is None
 
 
-def _is_plainly_unlimited(judged: Judged, group: Group) -> bool:
-    check = judged.check
+def _is_plainly_unlimited(ruling: Ruling, group: Group) -> bool:
+    check = ruling.check
     return (
         check.verdict == "unlimited"
-        and judged.outcome == "no-limit"
+        and ruling.outcome == "no-limit"
         and check.shared_cap is None
         and not any(check.values.values())
         and not wording.declared_cell(check, group.first).note
     )
 
 
-def _runtime_cell(judged: Judged, group: Group) -> Cell:
-    check = judged.check
-    text, reading = wording.verdict_text(judged), ""
+def _runtime_cell(ruling: Ruling, group: Group) -> Cell:
+    check = ruling.check
+    text, reading = wording.verdict_text(ruling), ""
     # A scan may have thousands of rows that are in order, so each of those keeps to one line.
     if group.record.kind != "scan" or check.verdict not in ("enforced", "unlimited"):
-        reading = wording.reading_text(check, group.first)
+        reading = wording.reading_text(check, group)
     elif check.values.get("kernel") != check.values.get("declared") and check.verdict == "enforced":
         reading = f"kernel {wording.hop_texts(check).get('kernel')}"
     notes = reading, wording.shared_cap_text(check), wording.probe_text(check)
-    return Cell(text, judged.tone, note=Lines.of(notes))
+    return Cell(text, tone_of(ruling), note=Lines.of(notes))

@@ -2,14 +2,15 @@
 
 from collections import Counter
 
+from auditor.judge.policy import Ruling
+from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.record import OwnedObject, Replica
 from auditor.model.resources import Requests, Resource
 from auditor.naming import listed, name_of
-from auditor.reports.review.groups import Group, Judged, deployer_of
-from auditor.reports.standing import MARKS
+from auditor.reports.review.groups import Group, deployer_of, tone_of
 from auditor.reports.text import one_line
-from auditor.reports.view import Cell, Lines
+from auditor.reports.view import MARKS, Cell, Lines
 from auditor.units.display import amount_text, comparable_texts, rough_amount_text
 
 COLUMNS = ("Declared request", "Placement decision", "Runtime inspection")
@@ -92,16 +93,23 @@ def _port_texts(group: Group) -> list[str]:
     return [f"{first or 'any'}{f'-{last}' if last > first else ''}:{target}" for target, first, last in spans]
 
 
-def verdict_text(judged: Judged) -> str:
-    check, outcome, tone = judged
-    text = f"{MARKS[tone]} {check.verdict}"
+def verdict_text(ruling: Ruling) -> str:
+    check, outcome = ruling.check, ruling.outcome
+    text = f"{MARKS[tone_of(ruling)]} {check.verdict}"
     if check.lost_at:
         text += f", lost at {one_line(check.lost_at)}"
     if outcome == "excused":
-        text += " (allowed)" if check.verdict == "configured" else " (expected)"
-    elif outcome == "failed" and check.verdict in ("unlimited", "enforced", "configured"):
-        text += ", but required" if check.verdict == "unlimited" else ", but not as expected"
+        text += " (allowed)" if "unread" in ruling.grounds else " (expected)"
+    elif "required" in ruling.grounds:
+        text += ", but required"
+    elif "unexpected" in ruling.grounds:
+        text += ", but not as expected"
     return text
+
+
+def runtime_hop(host: Host) -> str:
+    """The last hop before the kernel. Format 1 lists none, and knew only Docker's."""
+    return next((hop.name for hop in reversed(host.hops) if hop.role != "kernel"), "engine")
 
 
 def hop_texts(check: Check) -> dict[str, str]:
@@ -109,13 +117,16 @@ def hop_texts(check: Check) -> dict[str, str]:
     return {hop: one_line(texts[amount]) for hop, amount in check.values.items()}
 
 
-def reading_text(check: Check, replica: Replica) -> str:
+def reading_text(check: Check, group: Group) -> str:
     """What HostConfig and the kernel said, and what the hop that changed the value made of it."""
     texts = hop_texts(check)
     parts = []
-    if check.lost_at not in ("engine", "kernel") and check.values.get(check.lost_at or "") is not None:
+    if (
+        check.lost_at not in (runtime_hop(group.host), "kernel")
+        and check.values.get(check.lost_at or "") is not None
+    ):
         parts.append(f"{check.lost_at} {texts[check.lost_at or '']}")
-    config = replica.host_config
+    config = group.first.host_config
     by_quota = check.resource == "cpu" and config.get("CpuQuota") and not config.get("NanoCpus")
     for key in ("CpuQuota", "CpuPeriod") if by_quota else (_HOST_CONFIG_KEYS[check.resource],):
         if key in config:

@@ -2,9 +2,8 @@ from collections import Counter
 
 from auditor.model.drift import Change, ChangeKind, Compared, Drift, Side
 from auditor.naming import listed, name_of
-from auditor.reports.standing import MARKS
 from auditor.reports.text import counted, one_line
-from auditor.reports.view import Cell, Table, Tone, View
+from auditor.reports.view import MARKS, Cell, Table, Tone, View
 from auditor.units.display import comparable_texts
 
 # Worst first.

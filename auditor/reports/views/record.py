@@ -9,9 +9,8 @@ from auditor.reports.review.context import notes_of
 from auditor.reports.review.groups import Group, groups_of
 from auditor.reports.review.headline import caveat, headline
 from auditor.reports.review.rows import rows_of
-from auditor.reports.standing import MARKS
 from auditor.reports.text import one_line
-from auditor.reports.view import Cell, Lines, Section, Table, Tone, View
+from auditor.reports.view import MARKS, Cell, Lines, Section, Table, Tone, View
 from auditor.units.display import amount_text, rough_amount_text
 
 _TITLES = {"cpu": "CPU", "memory": "Memory", "pids": "Pids"}
