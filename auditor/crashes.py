@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from auditor import log
 from auditor.model.result import Problem
 
 _OUT_OF_MEMORY = Problem("memory", "Out of memory. Give auditor more, or give it less to read at once.")
@@ -11,6 +12,7 @@ def crash_problem(error: BaseException) -> Problem:
     """Names the place and not the error's text, which might quote a secret."""
     if isinstance(error, MemoryError):
         return _OUT_OF_MEMORY
+    log.crash(error)
     if isinstance(error, FileNotFoundError) and _working_folder_is_gone():
         return Problem("file", "The working folder has been deleted. Change to one that exists.")
     trace = error.__traceback__

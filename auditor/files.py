@@ -7,6 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
+# Only the command watches, so calls of the library share nothing. It must see what every thread reads.
 _watchers: list[list[Path]] = []
 
 
@@ -34,9 +35,8 @@ def read_past(file: BinaryIO, limit: int) -> bytes:
     return data.getvalue()
 
 
-def replace_file(path: Path, data: bytes, partial: Path | None = None) -> None:
+def replace_file(path: Path, data: bytes, partial: Path) -> None:
     """Write `data` to `partial`, a sibling of `path`, and rename it into place."""
-    partial = partial or path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
             file.write(data)

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from auditor.cli import options
+from auditor import options
+from auditor.cli.options import Format, Output
 from auditor.cli.output import finish, say
 from auditor.model.result import Result
 
@@ -19,11 +20,11 @@ def command(
             "--run", metavar="ID", help="Only this run. If it has no journal, go by its label alone."
         ),
     ] = None,
-    hosts: options.Host = None,
-    contexts: options.Context = None,
-    timeout: options.Timeout = 30.0,
-    format_name: options.Format = "table",
-    output: options.Output = None,
+    host: options.Host = None,
+    context: options.Context = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    format_name: Format = "table",
+    output: Output = None,
 ) -> None:
     """Remove what dead runs left, and complete their records.
 
@@ -32,10 +33,7 @@ def command(
 
     def job() -> Result:
         from auditor.jobs.recover import cleanup
-        from auditor.runtimes.docker.endpoint import named_endpoint
 
-        return cleanup(
-            named_endpoint(*options.one_engine(hosts, contexts)), run_id, timeout, say, dry_run=dry_run
-        )
+        return cleanup(options.named_engine(host, context), run_id, timeout, say, dry_run=dry_run)
 
     finish(job, format_name, output)

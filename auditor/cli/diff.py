@@ -2,9 +2,11 @@ from typing import Annotated
 
 import typer
 
-from auditor.cli import options, policy
+from auditor import options
+from auditor.cli.options import Output, ReviewFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
+from auditor.options import policy
 
 EXAMPLES = (
     "auditor diff monday.json tuesday.json",
@@ -17,8 +19,8 @@ def command(
     new: Annotated[str, typer.Argument(metavar="NEW", help="The later record, or -.")],
     allow_unverified: policy.AllowUnverified = False,
     fail_on: options.FailOn = "error",
-    format_name: options.ReviewFormat = "table",
-    output: options.Output = None,
+    format_name: ReviewFormat = "table",
+    output: Output = None,
 ) -> None:
     """Compare the limits in effect in two records, by workload and replica.
 

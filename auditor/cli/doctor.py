@@ -1,4 +1,5 @@
-from auditor.cli import options
+from auditor import options
+from auditor.cli.options import Format, Output
 from auditor.cli.output import finish
 from auditor.model.result import Result
 
@@ -9,20 +10,20 @@ EXAMPLES = (
 
 
 def command(
-    hosts: options.Host = None,
-    contexts: options.Context = None,
-    timeout: options.Timeout = 30,
+    host: options.Host = None,
+    context: options.Context = None,
+    timeout: options.Timeout = options.TIMEOUT,
     fail_on: options.FailOn = "error",
-    format_name: options.Format = "table",
-    output: options.Output = None,
+    format_name: Format = "table",
+    output: Output = None,
 ) -> None:
     """What can this host enforce, and how is each gap mended? Reads only."""
 
     def job() -> Result:
         from auditor.jobs.doctor import doctor
-        from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
+        from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT
 
-        endpoint = named_endpoint(*options.one_engine(hosts, contexts)) or DEFAULT_ENDPOINT
+        endpoint = options.named_engine(host, context) or DEFAULT_ENDPOINT
         return doctor(endpoint, timeout, fail_on_warning=fail_on == "warning")
 
     finish(job, format_name, output)

@@ -10,12 +10,14 @@ import typer
 
 from auditor import __version__
 from auditor.cli.arguments import value_of, without_passwords
+from auditor.cli.options import for_typer
 from auditor.cli.output import emit, withdraw_report
 from auditor.crashes import crash_problem
-from auditor.model.result import Problem, Result, Status
+from auditor.model.result import AuditorError, Problem, Result, Status
 from auditor.privacy import masked
 
 # Each is a module here with a `command` function, whose docstring is its help, and `EXAMPLES`.
+# One that the library has too names the function that declares its options, as `OPTIONS`.
 COMMANDS = ("validate", "plan", "quota", "run", "scan", "doctor", "report", "diff", "cleanup", "verify")
 _INTERRUPTED = 130
 
@@ -48,7 +50,8 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     for name in names:
         module = import_module(f"auditor.cli.{name}")
         examples = "\n".join(f"  {example}" for example in module.EXAMPLES)
-        app.command(name, epilog=f"\b\nExamples:\n{examples}")(module.command)
+        command = for_typer(module.command, getattr(module, "OPTIONS", None))
+        app.command(name, epilog=f"\b\nExamples:\n{examples}")(command)
     return app
 
 
@@ -67,6 +70,8 @@ def run(arguments: list[str]) -> int:
         message = error.format_message() if hasattr(error, "format_message") else str(error)
         command = f"auditor {names[0]}" if len(names) == 1 else "auditor"
         return _fail(arguments, Status.BAD_INPUT, Problem("usage", f"{message} (see `{command} --help`)"))
+    except AuditorError as error:
+        return _fail(arguments, error.status, error.problems[0])
     except Exception as error:
         return _fail(arguments, Status.COULD_NOT_CHECK, crash_problem(error))
     return Status.COULD_NOT_CHECK if status == _INTERRUPTED else int(status or 0)

@@ -1,14 +1,17 @@
-"""Options that several commands share."""
+"""The options that only the command line has, and all options in Typer's terms."""
 
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from auditor.model.result import UsageError
-
-if TYPE_CHECKING:
-    from auditor.sources import ReadOptions
+from auditor import log
+from auditor.cli.output import say
+from auditor.options import Flag, checked, flags_of, many, spelled
 
 _FORMAT = typer.Option("--format", help="How to print the result.")
 Format = Annotated[Literal["table", "json"], _FORMAT]
@@ -17,56 +20,58 @@ RecordFormat = Annotated[Literal["table", "json", "markdown", "html", "csv", "ju
 Output = Annotated[
     Path | None, typer.Option("--output", help="Write the result to this file.", metavar="FILE")
 ]
-FailOn = Annotated[
-    Literal["error", "warning"], typer.Option("--fail-on", help="The least severity that gives status 2.")
-]
-
-Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="orch, Compose or Kubernetes files, a folder, or -.")
-]
-DialectName = Annotated[
-    Literal["orch", "compose", "kubernetes"] | None,
-    typer.Option("--dialect", help="Read the files as this, whatever they look like."),
-]
-EnvFiles = Annotated[list[str] | None, typer.Option("--env-file", help="As in Compose.", metavar="FILE")]
-Profiles = Annotated[list[str] | None, typer.Option("--profile", help="As in Compose.", metavar="NAME")]
-ProjectName = Annotated[str | None, typer.Option("--project-name", help="As in Compose.", metavar="NAME")]
+_VERBOSE = typer.Option(False, "--verbose", help="Show each call, each program and a crash's traceback.")
 
 
-def reading(
-    dialect: DialectName, env_files: EnvFiles, profiles: Profiles, project_name: ProjectName
-) -> "ReadOptions":
-    # A scan with no file need not import the readers.
-    from auditor.sources import ReadOptions
+def for_typer(command: Callable[..., None], shared: Callable[..., object] | None) -> Callable[..., None]:
+    """`command` with `--verbose`. Its `**given` are the options of `shared`, which also gives its help."""
 
-    return ReadOptions(dialect, tuple(env_files or ()), tuple(profiles or ()), project_name)
+    def call(*, verbose: bool, **given: Any) -> None:
+        with _verbose() if verbose else nullcontext():
+            checked(command)(**given)
 
-
-# Lists, so that a second one is refused, where it would silently win.
-Host = Annotated[
-    list[str] | None, typer.Option("--host", help="The engine. By default, the docker CLI's.", metavar="URL")
-]
-Context = Annotated[list[str] | None, typer.Option("--context", help="A Docker context.", metavar="NAME")]
-
-
-def one_engine(hosts: Host, contexts: Context) -> tuple[str | None, str | None]:
-    """The host or the context, of a command that works on one engine."""
-    named = [*set(hosts or ()), *set(contexts or ())]
-    if len(named) > 1:
-        raise UsageError("This command works on one engine. Give one --host or one --context.")
-    # An unset shell variable must not stand for the default engine.
-    if named and not named[0].strip():
-        raise UsageError("--host and --context each need a value, and one is empty.")
-    return hosts[0] if hosts else None, contexts[0] if contexts else None
+    own = [each for each in signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    flags = flags_of(command)
+    if shared:
+        flags |= flags_of(shared)
+        own[:0] = (each for each in signature(shared).parameters.values() if each.name in flags)
+    parameters = [_translated(each, *flags[each.name]) if each.name in flags else each for each in own]
+    parameters.append(Parameter("verbose", Parameter.KEYWORD_ONLY, default=_VERBOSE, annotation=bool))
+    call.__dict__["__signature__"] = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    call.__doc__ = (shared or command).__doc__
+    call.__annotations__ = {}
+    return call
 
 
-def seconds(text: str | float) -> float:
-    # Typer's own bounds let "nan" through.
-    if not 0.1 <= float(text) <= 86_400:
-        raise typer.BadParameter("Give 0.1 to 86400 seconds.")
-    return float(text)
+def _translated(parameter: Parameter, kind: object, flag: Flag) -> Parameter:
+    default = ... if parameter.default is parameter.empty else parameter.default
+    if parameter.name == "files":
+        declared = typer.Argument(default, help=flag.help, metavar=flag.metavar)
+    else:
+        declared = typer.Option(default, spelled(parameter.name), help=flag.help, metavar=flag.metavar)
+    return parameter.replace(annotation=kind, default=declared)
 
 
-Timeout = Annotated[
-    float, typer.Option("--timeout", parser=seconds, help="Deadline for each engine call.", metavar="SECONDS")
-]
+def inputs_in(given: Mapping[str, Any], shared: Callable[..., object]) -> list[str]:
+    """The files and folders that the command line names for reading."""
+    names = (name for name, (_, flag) in flags_of(shared).items() if "FILE" in (flag.metavar or ""))
+    return [file for name in names for file in many(given[name])]
+
+
+@contextmanager
+def _verbose() -> Iterator[None]:
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(f"[{record.relativeCreated / 1000:7.3f}] {record.getMessage()}")
+
+    logger, handler = logging.getLogger("auditor"), Handler()
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    sys.addaudithook(log.program)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)

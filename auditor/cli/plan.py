@@ -2,7 +2,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from auditor.cli import options
+from auditor import options
+from auditor.cli.options import Output, ReviewFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
 
@@ -15,7 +16,7 @@ EXAMPLES = (
 
 
 def command(
-    files: options.Files,
+    files: options.Declarations,
     nodes: Annotated[
         list[str],
         typer.Option(
@@ -28,20 +29,20 @@ def command(
         Literal["planner", "round-robin"],
         typer.Option("--strategy", help="round-robin is orch's immediate path, which checks only readiness."),
     ] = "planner",
-    dialect: options.DialectName = None,
-    env_files: options.EnvFiles = None,
-    profiles: options.Profiles = None,
+    dialect: options.Dialect = None,
+    env_file: options.EnvFile = None,
+    profile: options.Profile = None,
     project_name: options.ProjectName = None,
     fail_on: options.FailOn = "error",
-    format_name: options.ReviewFormat = "table",
-    output: options.Output = None,
+    format_name: ReviewFormat = "table",
+    output: Output = None,
 ) -> None:
     """Would every replica find a node and its host ports? Needs no cluster."""
 
     def job() -> Result:
         from auditor.jobs.plan import plan
 
-        reading = options.reading(dialect, env_files, profiles, project_name)
-        return plan(files, reading, nodes, strategy, fail_on_warning=fail_on == "warning")
+        reading = options.reading(dialect, env_file, profile, project_name)
+        return plan(options.many(files), reading, nodes, strategy, fail_on_warning=fail_on == "warning")
 
-    finish(job, format_name, output, [*files, *nodes, *(env_files or ())])
+    finish(job, format_name, output, [*options.many(files), *nodes, *options.many(env_file)])

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from auditor.cli import options
+from auditor import options
+from auditor.cli.options import Output, ReviewFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
 
@@ -26,8 +27,8 @@ def command(
         typer.Option("--namespace", "-n", metavar="NAME", help="For candidates that name none."),
     ] = None,
     fail_on: options.FailOn = "error",
-    format: options.ReviewFormat = "table",
-    output: options.Output = None,
+    format: ReviewFormat = "table",
+    output: Output = None,
 ) -> None:
     """Would the namespace's quota admit these, and how many of their replicas?
 

@@ -21,15 +21,13 @@ from auditor.lab.sweep import WORKERS, OtherEngineError
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record, Replica
 from auditor.model.result import Problem, Status
-from auditor.record import read_record
 from auditor.runtimes.docker import objects
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.objects import KINDS, Kind
 from auditor.runtimes.docker.replies import ResourceFields
 
 
-def verify(path: str, named: Endpoint | None, timeout: float) -> CleanupResult:
-    record = read_record(path)
+def verify(record: Record, path: str | None, named: Endpoint | None, timeout: float) -> CleanupResult:
     contradictions = [
         RECORD_CONTRADICTS_ITSELF(message, "Do not rely on it. Run the audit again.", path)
         for message in contradictions_in(record)

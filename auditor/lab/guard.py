@@ -5,8 +5,6 @@ from auditor.model.result import AuditorError, Problem
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.replies import ListedContainer
 
-DEFAULT_MAX_CONTAINERS = 200
-
 
 class GuardError(AuditorError):
     def __init__(self, message: str) -> None:

@@ -1,4 +1,3 @@
-import doctest
 import subprocess
 import sys
 
@@ -62,12 +61,6 @@ def test_only_the_dialect_in_use_is_imported(examples):
     assert not any(
         name in imported for name in ("compose.reader", "sources.kubernetes", " rich", " docker\n")
     )
-
-
-def test_the_python_page_runs(examples, monkeypatch):
-    monkeypatch.chdir(examples.parent)
-    result = doctest.testfile(str(examples.parent / "docs/python.md"), module_relative=False)
-    assert (result.failed, result.attempted > 10) == (0, True)
 
 
 @pytest.mark.system

@@ -4,16 +4,19 @@ from functools import partial
 
 from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.run import layout
+from auditor.jobs.run.dry_run import dry_run
 from auditor.jobs.run.prepare import Job, Progress, RunOptions, existing_engine, pass_guard, read_job
 from auditor.lab.session import Lab, Session
-from auditor.model.record import NodeSize, Record, Replica
+from auditor.model.record import DryRun, NodeSize, Record, Replica
 from auditor.runtimes.deployment import DeployerError, Slot
 from auditor.runtimes.docker import image
 from auditor.runtimes.docker.owned import observe_owned
 from auditor.runtimes.docker.paths.blame import excused
 
 
-def run(options: RunOptions, caller: Caller) -> Record:
+def run(options: RunOptions, caller: Caller) -> Record | DryRun:
+    if options.dry_run:
+        return dry_run(options, caller.announce)
     recording = Recording.begin("run", options.policy, options.evidence)
     work = partial(_work, options, recording, caller.progress, caller.announce)
     return recording.carry_out(work, caller, options.timeout, makes=True)

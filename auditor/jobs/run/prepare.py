@@ -13,7 +13,6 @@ from auditor.model.result import Finding, UsageError
 from auditor.model.workload import Input, Workload
 from auditor.runtimes.deployment import Deployment, Order
 from auditor.runtimes.docker import image, paths, private_engine
-from auditor.runtimes.docker.api import DEFAULT_TIMEOUT
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
 from auditor.sources import ReadOptions, load
@@ -22,25 +21,28 @@ Progress = Callable[[str], None]
 
 
 class RunOptions(NamedTuple):
+    """Made by `options.run`, which has the defaults."""
+
     files: Sequence[str]
-    reading: ReadOptions = ReadOptions()
-    paths: Sequence[str] = ()
-    contract: str | None = None
-    deployer: str | None = None
-    nodes: Sequence[str] = ()
-    strategy: Strategy | None = None
-    policy: Policy = Policy()
-    host: str | None = None
-    context: str | None = None
-    private_engine: bool = False
-    shared_host: bool = False
-    image: str | None = None
-    pull: bool = False
-    publish: bool = False
-    max_containers: int = guard.DEFAULT_MAX_CONTAINERS
-    evidence: Path = Path("evidence/runs")
-    timeout: float = DEFAULT_TIMEOUT
-    deploy_timeout: float = 120.0
+    reading: ReadOptions
+    paths: Sequence[str]
+    contract: str | None
+    deployer: str | None
+    nodes: Sequence[str]
+    strategy: Strategy | None
+    policy: Policy
+    host: str | None
+    context: str | None
+    private_engine: bool
+    shared_host: bool
+    image: str | None
+    pull: bool
+    publish: bool
+    max_containers: int
+    dry_run: bool
+    evidence: Path | None
+    timeout: float
+    deploy_timeout: float
 
 
 class Job(NamedTuple):

@@ -17,7 +17,6 @@ from auditor.model.host import Endpoint
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Declarations
-from auditor.runtimes.docker.api import DEFAULT_TIMEOUT
 from auditor.runtimes.docker.collect import Brief
 from auditor.runtimes.docker.fleet import endpoints_of, survey_fleet
 from auditor.runtimes.docker.labels import COMPOSE
@@ -30,18 +29,20 @@ Progress = Callable[[str], None]
 
 
 class ScanOptions(NamedTuple):
-    files: Sequence[str] = ()
-    reading: "ReadOptions | None" = None
-    hosts: Sequence[str] = ()
-    contexts: Sequence[str] = ()
-    matches: Sequence[str] = ()
-    selection: Selection = Selection()
-    policy: Policy = Policy()
-    agent: bool = False
-    image: str | None = None
-    pull: bool = False
-    evidence: Path | None = None
-    timeout: float = DEFAULT_TIMEOUT
+    """Made by `options.scan`, which has the defaults."""
+
+    files: Sequence[str]
+    reading: "ReadOptions | None"
+    hosts: Sequence[str]
+    contexts: Sequence[str]
+    matches: Sequence[str]
+    selection: Selection
+    policy: Policy
+    agent: bool
+    image: str | None
+    pull: bool
+    evidence: Path | None
+    timeout: float
 
 
 def scan(options: ScanOptions, caller: Caller) -> Record:

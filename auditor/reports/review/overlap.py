@@ -72,7 +72,9 @@ def _still_there(
             or replica.observation.state == "not-running"
         ]
         seen_later |= {replica.container_id for replica in record.replicas}
-        if record.status == "complete" and _FILTERS.isdisjoint(a.partition("=")[0] for a in record.command):
+        # A scan from Python has no command, so it may have had any filter.
+        given = {argument.partition("=")[0] for argument in record.command} or _FILTERS
+        if record.status == "complete" and _FILTERS.isdisjoint(given):
             seen_whole |= {
                 hosts[source, index]
                 for index, host in enumerate(record.engines)

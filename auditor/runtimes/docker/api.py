@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from auditor import log
 from auditor.lab.errors import (
     EngineError,
     NoEngineError,
@@ -73,6 +74,7 @@ class Api:
         headers = {"Content-Type": "application/x-tar" if isinstance(body, bytes) else "application/json"}
         payload = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         timeout = timeout or self.timeout
+        log.debug("%s %s at %s", method, path, self.endpoint.url)
         try:
             response = self._pool.urlopen(
                 method,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import urllib3
 
+from auditor import log
 from auditor.runtimes import http
 from auditor.runtimes.kubernetes.errors import (
     ClusterError,
@@ -45,6 +46,7 @@ class Route:
         """The timeout covers all of it, with the pauses that a busy server asks for."""
         deadline, remaining = time.monotonic() + timeout, timeout
         while True:
+            log.debug("%s %s at %s", request.method, request.url.partition("?")[0], self.peer)
             try:
                 response = self._pool.urlopen(
                     request.method,

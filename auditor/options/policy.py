@@ -1,39 +1,36 @@
 """The options of `run` and `scan` that turn verdicts into an exit status."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, TypeVar, get_args
 
-import typer
-
-from auditor.model.observation import Verdict
-from auditor.model.record import Policy
-from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import UsageError
+from auditor.options import Flag, Texts, many
+
+if TYPE_CHECKING:
+    from auditor.model.observation import Verdict
+    from auditor.model.record import Policy
 
 T = TypeVar("T", bound=str)
 
-Require = Annotated[
-    list[str] | None,
-    typer.Option("--require", metavar="RESOURCES", help="Fail where these have no limit: cpu,memory,pids."),
-]
-AllowUnverified = Annotated[
-    bool, typer.Option("--allow-unverified", help="Take the engine's word where the kernel cannot be read.")
-]
+Require = Annotated[Texts, Flag("Fail where these have no limit: cpu,memory,pids.", "RESOURCES")]
+AllowUnverified = Annotated[bool, Flag("Take the engine's word where the kernel cannot be read.")]
 
 
-def chosen(option: str, given: str, choices: Sequence[T]) -> list[T]:
-    """The choices that a comma-separated value names."""
+def chosen(option: str, given: Texts, choices: Sequence[T]) -> list[T]:
+    """The choices that comma-separated values name."""
     known = {str(choice): choice for choice in choices}
-    names = [name.strip() for name in given.split(",")]
+    names = [name.strip() for value in many(given) for name in value.split(",")]
     for name in names:
         if name not in known:
             raise UsageError(f"{option} does not know {name!r}. Choose from {', '.join(choices)}.")
     return [known[name] for name in names]
 
 
-def expected(given: Sequence[str] | None, paths: Sequence[str]) -> dict[str, Verdict]:
+def expected(given: Texts, paths: Sequence[str]) -> "dict[str, Verdict]":
+    from auditor.model.observation import Verdict
+
     verdicts: dict[str, Verdict] = {}
-    for expectation in given or ():
+    for expectation in many(given):
         path, equals, name = expectation.partition("=")
         if not equals or "," in expectation:
             raise UsageError(
@@ -46,13 +43,14 @@ def expected(given: Sequence[str] | None, paths: Sequence[str]) -> dict[str, Ver
 
 
 def policy_of(
-    require: Sequence[str] | None,
+    require: Texts,
     allow_unverified: bool,
     fail_on: str,
-    expect: dict[str, Verdict] | None = None,
+    expect: "dict[str, Verdict] | None" = None,
     prove: bool = False,
-) -> Policy:
-    required = {
-        resource for given in require or () for resource in chosen("--require", given, CORE_RESOURCES)
-    }
+) -> "Policy":
+    from auditor.model.record import Policy
+    from auditor.model.resources import CORE_RESOURCES
+
+    required = set(chosen("--require", require, CORE_RESOURCES))
     return Policy(tuple(sorted(required)), expect or {}, allow_unverified, fail_on == "warning", prove)

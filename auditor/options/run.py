@@ -1,0 +1,79 @@
+"""The options of `auditor run` and `auditor.run()`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from auditor import options
+from auditor.model.result import UsageError
+from auditor.options import File, Files, Flag, Texts, many, policy
+
+if TYPE_CHECKING:
+    from auditor.jobs.run.prepare import RunOptions
+
+
+@options.checked
+def run_options(
+    files: options.Declarations,
+    *,
+    path: Annotated[Texts, Flag("direct, envelope, compose, swarm or command. Repeatable.", "NAME")] = None,
+    prove: Annotated[bool, Flag("Also put each limit under load.")] = False,
+    require: policy.Require = None,
+    expect: Annotated[Texts, Flag("The verdict that every limit on a path must get.", "PATH=VERDICT")] = None,
+    allow_unverified: policy.AllowUnverified = False,
+    fail_on: options.FailOn = "error",
+    contract: Annotated[File | None, Flag("The fields that the envelope path carries.", "FILE")] = None,
+    deployer: Annotated[File | None, Flag("The commands of the command path.", "FILE")] = None,
+    nodes: Annotated[Files, Flag("Nodes for the placement column.", "FILE")] = None,
+    strategy: Annotated[Literal["planner", "round-robin"] | None, Flag("How to place replicas.")] = None,
+    host: options.Host = None,
+    context: options.Context = None,
+    private_engine: Annotated[bool, Flag("Start a throwaway engine. Needs root.")] = False,
+    shared_host: Annotated[bool, Flag("Allow an engine that is remote or in use.")] = False,
+    image: Annotated[str | None, Flag("The busybox image that stands in.", "REF")] = None,
+    pull: Annotated[bool, Flag("Allow the stand-in image to be pulled.")] = False,
+    publish: Annotated[bool, Flag("Publish host ports, on a private engine only.")] = False,
+    max_containers: Annotated[int, Flag("Refuse a larger run.", "N", (1, float("inf")))] = 200,
+    dry_run: Annotated[bool, Flag("List what would be made, and make nothing.")] = False,
+    evidence: Annotated[File | None, Flag("Where the record goes.", "DIR")] = "evidence/runs",
+    timeout: options.Timeout = options.TIMEOUT,
+    deploy_timeout: Annotated[
+        float, Flag("Deadline for a real deployer.", "SECONDS", options.SECONDS)
+    ] = 120.0,
+    dialect: options.Dialect = None,
+    env_file: options.EnvFile = None,
+    profile: options.Profile = None,
+    project_name: options.ProjectName = None,
+) -> "RunOptions":
+    """Deploy disposable stand-ins, and see whether the kernel holds their declared limits.
+
+    Writes a record, removes all that it made, and checks that it is gone.
+    """
+    from auditor.jobs.run.prepare import RunOptions
+    from auditor.runtimes.docker.paths import PATHS
+
+    paths = policy.chosen("--path", path, PATHS)
+    host, context = options.one_engine(host, context)
+    if private_engine and (host or context):
+        raise UsageError("--private-engine starts its own engine, so it cannot go with --host or --context.")
+    return RunOptions(
+        files=many(files),
+        reading=options.reading(dialect, env_file, profile, project_name),
+        paths=paths,
+        contract=str(contract) if contract else None,
+        deployer=str(deployer) if deployer else None,
+        nodes=many(nodes),
+        strategy=strategy,
+        policy=policy.policy_of(require, allow_unverified, fail_on, policy.expected(expect, PATHS), prove),
+        host=host,
+        context=context,
+        private_engine=private_engine,
+        shared_host=shared_host,
+        image=image or None,
+        pull=pull,
+        publish=publish,
+        max_containers=max_containers,
+        dry_run=dry_run,
+        evidence=None if evidence is None else Path(evidence),
+        timeout=timeout,
+        deploy_timeout=deploy_timeout,
+    )
