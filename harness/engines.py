@@ -10,11 +10,12 @@ from typing import Any
 
 from auditor.lab import cgroups
 from auditor.lab.session import Session
+from auditor.lab.stand_in import busybox_archive, static_busybox
 from auditor.model.resources import Resources
 from auditor.naming import new_run_id
 from auditor.runtimes.docker import images
 from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.image import busybox_archive, static_busybox
+from auditor.runtimes.docker.owner import DockerOwner
 from auditor.runtimes.docker.private_engine import Daemon
 from auditor.runtimes.docker.stand_in import container_body
 
@@ -29,6 +30,10 @@ class DisposableEngine:
     @property
     def url(self) -> str:
         return self.daemon.endpoint.url
+
+    @property
+    def owner(self) -> DockerOwner:
+        return DockerOwner(self.client)
 
     @property
     def socket(self) -> Path:
@@ -65,7 +70,7 @@ class DisposableEngine:
         self.daemon.launcher.wait()
 
     def start_again(self) -> None:
-        self.client = self.daemon.start(self.client.api.timeout)
+        self.client = self.daemon.start()
 
 
 def import_busybox(engine: Engine, reference: str = IMAGE) -> None:
@@ -84,9 +89,8 @@ def disposable_engine(
     session = Session(new_run_id(), timeout=120, journals=journals)
     engine = None
     try:
-        client = session.start_private_engine(network=network, options=options)
-        assert session.daemon is not None
-        engine = DisposableEngine(session.daemon, client)
+        daemon = Daemon(session, network=network, options=options)
+        engine = DisposableEngine(daemon, client := daemon.start())
         if busybox:
             import_busybox(client)
         yield engine

@@ -16,11 +16,10 @@ import psutil
 
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL
+from auditor.lab.owner import Found
 from auditor.model.record import Record
 from auditor.model.result import InputError
 from auditor.record import read_record
-from auditor.runtimes.docker import objects
-from auditor.runtimes.docker.objects import KINDS, Found
 from auditor.runtimes.docker.swarm.api import become_manager
 from harness.engines import DisposableEngine, disposable_engine, import_busybox
 from harness.proxy import Call, Fault, FaultProxy, Rule
@@ -250,7 +249,7 @@ class Trial:
         self.process.kill()
         self.process.wait()
         for found in self._labelled():
-            objects.remove(self.engine.client, found.kind, found.id)
+            self.engine.owner.remove(found.kind, found.id)
         self.engine.remove_containers()
 
     def _auditor(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
@@ -279,12 +278,12 @@ class Trial:
 
     def _foreign_harm(self) -> Iterator[str]:
         for container_id in self._foreign:
-            if objects.is_absent(self.engine.client, "container", container_id):
+            if self.engine.owner.is_absent("container", container_id):
                 yield "a foreign container was removed"
             elif not self._restarted and self.engine.client.inspect(container_id).phase != "running":
                 yield "a foreign container was stopped"
         for volume in self._foreign_volumes:
-            if objects.is_absent(self.engine.client, "volume", volume):
+            if self.engine.owner.is_absent("volume", volume):
                 yield "a foreign volume was removed"
         record = self._record()
         if record and {each.container_id for each in record.replicas} & {*self._foreign}:
@@ -297,7 +296,9 @@ class Trial:
                 yield f"a foreign object was touched: {call}"
 
     def _labelled(self) -> list[Found]:
-        return [found for kind in KINDS for found in objects.labelled(self.engine.client, kind, RUN_LABEL)]
+        return [
+            found for kind in self.engine.owner.kinds for found in self.engine.owner.labelled(kind, RUN_LABEL)
+        ]
 
     def _leftovers(self) -> list[str]:
         left = [

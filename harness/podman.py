@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from auditor.lab import cgroups
-from auditor.lab.entries import PrivateEngine
 from auditor.lab.session import Session
+from auditor.lab.stand_in import search_path
 from auditor.naming import new_run_id
-from auditor.runtimes.docker.private_engine import Daemon, search_path
+from auditor.runtimes.docker.private_engine import Daemon
 from harness.engines import DisposableEngine, import_busybox
 
 _CONFIGURATION = """
@@ -82,12 +82,11 @@ def disposable_podman(*, busybox: bool = True) -> Iterator[DisposableEngine]:
     with tempfile.TemporaryDirectory(prefix="auditor-harness-") as journals:
         session = Session(new_run_id(), timeout=120, journals=Path(journals))
         try:
-            session.daemon = _PodmanService(session.folder, session.name, network=False)
-            session.journal.write(PrivateEngine(session.name))
-            client = session.connections.enter_context(session.daemon.start(session.timeout))
+            daemon = _PodmanService(session)
+            client = daemon.start()
             if busybox:
                 import_busybox(client)
-            yield DisposableEngine(session.daemon, client)
+            yield DisposableEngine(daemon, client)
         finally:
             left = [each for each in session.clean_up().objects if not each.absent]
             session.close(finished=True)

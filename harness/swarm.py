@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from auditor.lab.stand_in import search_path
 from auditor.runtimes.docker import images
 from auditor.runtimes.docker.identity import describe
-from auditor.runtimes.docker.private_engine import search_path
 from auditor.runtimes.docker.swarm import api as swarm
 from harness.engines import IMAGE, DisposableEngine, disposable_engine, import_busybox
 

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from auditor.lab.errors import EngineError, NoEngineError
-from auditor.lab.guard import GuardError, check_unshared
+from auditor.lab.guard import GuardError
+from auditor.lab.stand_in import search_path, static_busybox
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
-from auditor.runtimes.docker.image import static_busybox
-from auditor.runtimes.docker.private_engine import search_path
+from auditor.runtimes.docker.guard import check_unshared
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"

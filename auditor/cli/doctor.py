@@ -21,9 +21,11 @@ def command(
 
     def job() -> Result:
         from auditor.jobs.doctor import doctor
-        from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT
+        from auditor.runtimes import DEFAULT
+        from auditor.runtimes.interface import ScanQuery
 
-        endpoint = options.named_engine(host, context) or DEFAULT_ENDPOINT
-        return doctor(endpoint, timeout, fail_on_warning=fail_on == "warning")
+        url, name = options.one_engine(host, context)
+        query = ScanQuery([url] if url else (), [name] if name else (), timeout=timeout)
+        return doctor(DEFAULT, query, fail_on_warning=fail_on == "warning")
 
     finish(job, format_name, output)

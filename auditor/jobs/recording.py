@@ -14,11 +14,9 @@ from msgspec.structs import replace
 from auditor import __version__
 from auditor.crashes import crash_problem
 from auditor.judge.catalogue.cleanup import LEFT_BEHIND
-from auditor.judge.findings import findings_of
 from auditor.judge.policy import status_of, worst
-from auditor.judge.verdicts import checks_of
 from auditor.lab.interruptions import Interruptions
-from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record, Replica
+from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record
 from auditor.model.result import AuditorError, Finding, Problem, Status
 from auditor.naming import new_run_id
 from auditor.record import write_record
@@ -143,14 +141,6 @@ class Recording:
 
     def add_findings(self, findings: Iterable[Finding]) -> None:
         self.update(findings=(*self.record.findings, *findings))
-
-    def judge(self, replicas: Sequence[Replica]) -> None:
-        engines = self.record.engines
-        checked = [
-            replace(each, checks=checks_of(each.observation, engines[each.engine])) for each in replicas
-        ]
-        self.update(replicas=tuple(checked))
-        self.update(findings=(*findings_of(self.record), *self.record.findings))
 
     def check_writable(self) -> None:
         """Fail early, without making the folder."""

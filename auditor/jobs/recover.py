@@ -7,9 +7,11 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
+from functools import cache
 from pathlib import Path
 
+from auditor import runtimes
 from auditor.jobs.recording import Recording, left_behind
 from auditor.judge.catalogue.cleanup import LABEL_COPIED, LEFT_BEHIND, NO_JOURNAL, RUN_ALIVE
 from auditor.judge.policy import worst
@@ -28,15 +30,12 @@ from auditor.lab.entries import (
 )
 from auditor.lab.errors import EngineError
 from auditor.lab.journal import Journal, JournalError, journal_path, journal_paths
+from auditor.lab.owner import Found, Owner
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record
 from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError
 from auditor.record import partial_path, read_record
-from auditor.runtimes.docker import objects
-from auditor.runtimes.docker.api import DEFAULT_TIMEOUT
-from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT
-from auditor.runtimes.docker.objects import KINDS, Found
+from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
 
 def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: bool = False) -> Cleaned:
@@ -48,7 +47,9 @@ def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: 
     try:
         path, record = _record_of(journal)
         _restore_lost_lines(journal, record)
-        cleaned = clean_up(journal, {}, timeout, remove=remove, last_try=last_try)
+        with ExitStack() as stack:
+            reach = cache(lambda used: stack.enter_context(closing(runtimes.connect(used.endpoint, timeout))))
+            cleaned = clean_up(journal, reach, remove=remove, last_try=last_try)
         if remove:
             if path is not None:
                 _complete_record(path, record, journal, cleaned)
@@ -142,11 +143,12 @@ def cleanup(
     if dry_run:
         found = [each for each in found if not each.absent]
     findings += left_behind(found)
+    endpoint = named or runtimes.default_endpoint()
     try:
-        with Engine(named or DEFAULT_ENDPOINT, timeout) as engine:
-            strays = _without_journal(engine, run_id)
+        with closing(runtimes.connect(endpoint, timeout)) as owner:
+            strays = _without_journal(owner, run_id)
             if strays and run_id and not journalled and not dry_run:
-                removed = _remove_run(engine, run_id, strays, timeout)
+                removed = _remove_run(owner, run_id, strays, timeout)
                 found += removed
                 findings += left_behind(removed)
             else:
@@ -154,7 +156,7 @@ def cleanup(
                 findings += map(no_journal, strays)
     except EngineError as error:
         # Somebody who only ever uses private engines has no default one.
-        if named or run_id or Path(DEFAULT_ENDPOINT.url.removeprefix("unix://")).exists():
+        if named or run_id or Path(endpoint.url.removeprefix("unix://")).exists():
             errors += error.problems
     statuses = [Status.LEFT_BEHIND for each in found if not each.absent] + [
         Status.COULD_NOT_CHECK for _ in errors
@@ -171,26 +173,26 @@ def cleanup(
     )
 
 
-def _without_journal(engine: Engine, run_id: str | None) -> list[Found]:
+def _without_journal(owner: Owner, run_id: str | None) -> list[Found]:
     label = f"{RUN_LABEL}={run_id}" if run_id else RUN_LABEL
-    listed = [found for kind in KINDS for found in objects.labelled(engine, kind, label)]
+    listed = [found for kind in owner.kinds for found in owner.labelled(kind, label)]
     # A run has its journal before it makes anything, and until all that it made is gone.
     known = {path.stem for path in journal_paths()}
     return [
         found
         for found in listed
-        if found.labels.get(RUN_LABEL) not in known and not objects.is_absent(engine, found.kind, found.id)
+        if found.labels.get(RUN_LABEL) not in known and not owner.is_absent(found.kind, found.id)
     ]
 
 
-def _remove_run(engine: Engine, run_id: str, strays: list[Found], timeout: float) -> list[OwnedObject]:
+def _remove_run(owner: Owner, run_id: str, strays: list[Found], timeout: float) -> list[OwnedObject]:
     """The user vouches for these objects, which makes a journal for them."""
     journal = Journal.create(journal_path(run_id), None)
     claims = [Claim(0, kind, "*") for kind in {each.kind for each in strays}]
     # A service goes on making containers until it is removed.
     closed = [] if any(each.kind == "service" for each in strays) else [Settled(claim) for claim in claims]
     made = [Made(0, each.kind, each.id, each.name) for each in strays]
-    journal.write(UsesEngine(0, engine.host.endpoint, engine.host.identity), *claims, *made, *closed)
+    journal.write(UsesEngine(0, owner.host.endpoint, owner.host.identity), *claims, *made, *closed)
     return recover(journal, timeout).objects
 
 

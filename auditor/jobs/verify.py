@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import get_args
+from contextlib import closing
 
-import msgspec
 from msgspec.structs import replace
 
+from auditor import runtimes
 from auditor.jobs.recording import left_behind, this_machine
 from auditor.jobs.recover import may_have_come_late
 from auditor.judge.catalogue.cleanup import RECORD_CONTRADICTS_ITSELF
@@ -16,15 +16,13 @@ from auditor.judge.policy import status_of, status_of_record, worst
 from auditor.judge.verdicts import checks_of
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL, owned_name
-from auditor.lab.errors import EngineError
-from auditor.lab.sweep import WORKERS, OtherEngineError
+from auditor.lab.errors import EngineError, OtherEngineError
+from auditor.lab.sweep import WORKERS
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record, Replica
+from auditor.model.resources import Resources
 from auditor.model.result import Problem, Status
-from auditor.runtimes.docker import objects
-from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.objects import KINDS, Kind
-from auditor.runtimes.docker.replies import ResourceFields
+from auditor.record import read_record
 
 
 def verify(record: Record, path: str | None, named: Endpoint | None, timeout: float) -> CleanupResult:
@@ -77,31 +75,29 @@ def _was_cut_short(record: Record) -> bool:
 
 
 def _endpoint(record: Record, host: Host, named: Endpoint | None) -> Endpoint:
-    return named if named is not None and len(record.engines) == 1 else host.endpoint
+    applies = named is not None and named.runtime == host.endpoint.runtime and len(record.engines) == 1
+    return named if named and applies else host.endpoint
 
 
 def _ask_engine(
     record: Record, index: int, endpoint: Endpoint, owned: list[OwnedObject], timeout: float
 ) -> list[OwnedObject]:
     host = record.engines[index]
-    with Engine(endpoint, timeout) as engine, ThreadPoolExecutor(WORKERS) as pool:
-        if engine.host.identity != host.identity:
+    with closing(runtimes.connect(endpoint, timeout)) as owner, ThreadPoolExecutor(WORKERS) as pool:
+        if owner.host.identity != host.identity:
             raise OtherEngineError(endpoint.url, host.endpoint.url)
 
         def ask(each: OwnedObject) -> OwnedObject:
-            absent = next(
-                (objects.is_absent(engine, kind, each.id) for kind in get_args(Kind) if kind == each.kind),
-                None,
-            )
-            return replace(each, absent=absent, detail=None)
+            known = each.kind in (*owner.kinds, *owner.watched_kinds)
+            return replace(each, absent=owner.is_absent(each.kind, each.id) if known else None, detail=None)
 
         answers = list(pool.map(ask, owned))
         # A slow engine may have acted on a create only after the clean-up had ended.
         listed = {each.id for each in owned}
         return answers + [
             OwnedObject(kind, found.id, False, found.name, index)
-            for kind in KINDS
-            for found in objects.labelled(engine, kind, f"{RUN_LABEL}={record.run_id}")
+            for kind in owner.kinds
+            for found in owner.labelled(kind, f"{RUN_LABEL}={record.run_id}")
             if found.id not in listed and may_have_come_late(record, found)
         ]
 
@@ -154,11 +150,6 @@ def _replica_contradictions(record: Record, replica: Replica) -> Iterator[str]:
             yield f"the {due.resource} values are not those observed"
     yield from (f"no observation supports the {resource} check" for resource in recorded)
     if replica.host_config:
-        try:
-            agrees = msgspec.convert(replica.host_config, ResourceFields).resources() == observation.hops.get(
-                "engine"
-            )
-        except msgspec.ValidationError:
-            agrees = False
-        if not agrees:
-            yield "HostConfig is not what the engine hop says"
+        last = record.engines[replica.engine].last_runtime_hop(observation.hops)
+        if runtimes.limits_in(replica.host_config) != observation.hops.get(last, Resources()):
+            yield f"HostConfig is not what the {last} hop says"

@@ -23,7 +23,7 @@ class Held(NamedTuple):
 def held_by_kernel(observation: Observation, host: Host, resource: Resource, asked: Resources) -> Held | None:
     """`None` where the kernel's value is not known."""
     reading, size = observation.kernel, observation.host_size
-    sent = observation.hops[observation.last_hop]
+    sent = observation.hops[host.last_runtime_hop(observation.hops)]
     if resource in observation.unverifiable:
         return None
     if reading is None:
@@ -63,10 +63,12 @@ def _is_cap_asked_for(reading: KernelReading, host: Host, resource: Resource, as
     if resource == "pids":
         return own == amount
     if resource == "cpu":
-        sent = amount if asked.cpu_quota else rounding.to_whole_microseconds(amount)
+        rules = host.hop("kernel").rounding
+        exact = asked.cpu_quota or "whole-microseconds" not in rules
+        sent = amount if exact else rounding.to_whole_microseconds(amount)
         quota, period = cgroup.cpu_bandwidth(reading.files)
-        by_systemd = host.cgroup_driver == "systemd" and quota == rounding.systemd_quota(sent, period)
-        return own in (amount, sent) or by_systemd
+        by_systemd = "systemd-percent" in rules and host.cgroup_driver == "systemd"
+        return own in (amount, sent) or (by_systemd and quota == rounding.systemd_quota(sent, period))
     # cgroup v2 keeps memory and swap in two files, and rounds each.
     in_first_file = (asked.memory_bytes or 0) if resource == "swap" and "memory.max" in reading.files else 0
     parts = (in_first_file, amount - in_first_file)

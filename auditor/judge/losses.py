@@ -1,5 +1,6 @@
 """Say where a limit was lost, and what to do about it."""
 
+from msgspec.structs import replace
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -15,43 +16,16 @@ from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.wording import NAMES, limits_text, value_at
 from auditor.kernel import cgroup
 from auditor.model.host import Host
-from auditor.model.observation import Check
+from auditor.model.observation import Cause, Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding
 from auditor.naming import host_name, listed
 from auditor.units.display import amount_text
 
-_HOP_FIXES = {
-    "envelope": (
-        "Add the resources to the task envelope, and have the agent copy them into the container spec. This"
-        " path is a model: try the change first with --contract."
-    ),
-    "agent": (
-        "Have the agent copy the resources from the envelope into the container spec. This path is a model:"
-        " try the change first with --contract."
-    ),
-    "resolved": (
-        "Compare `docker compose config` with `docker stack config`: stack reads neither .env nor the"
-        " override file, so export the variables and pass each file with -c."
-    ),
-    "service": (
-        "Deploy with a current docker CLI and without DOCKER_API_VERSION (below 1.41 the pids limit is"
-        " dropped), and write the limits under `deploy.resources.limits`."
-    ),
-    "task": "The task is older than the service's spec: roll it with `docker service update --force`.",
-    "engine": (
-        "Have the deployer send the declared value in HostConfig (NanoCpus in billionths of a CPU, Memory in"
-        " bytes, PidsLimit), and create the container again; `docker update` may also have changed it since."
-    ),
-    "kernel": (
-        "Restart the container to write its limits again, and find what changed its cgroup, such as"
-        " `systemctl set-property` or a write under /sys/fs/cgroup."
-    ),
-    "load": (
-        "The cgroup has the value and does not act on it: check the container runtime and the kernel,"
-        " starting with `auditor doctor`."
-    ),
-}
+_LOAD_FIX = (
+    "The cgroup has the value and does not act on it: check the container runtime and the kernel, "
+    "starting with `auditor doctor`."
+)
 _OTHER_HOP_FIX = "Have that step of the deployer pass the declared value on."
 _UNEXPLAINED_HOST_FIX = (
     "Its engine claims that it can set this limit: check the container runtime, and anything that rewrites"
@@ -68,44 +42,53 @@ _STRAY_FIX = (
 
 # A resource, its verdict and the hop that lost it.
 Loss = tuple[str, str, str | None]
-_Cause = Literal["hop", "parent", "host", "stray"]
+_Culprit = Literal["hop", "parent", "host", "stray"]
 
 
-def hop_fix(hop: str | None) -> str:
-    return _HOP_FIXES.get(hop or "", _OTHER_HOP_FIX)
+def hop_fix(host: Host, hop: str | None) -> str:
+    return _LOAD_FIX if hop == "load" else host.hop(hop).fix or _OTHER_HOP_FIX
+
+
+def may_be_the_hosts_loss(check: Check, host: Host) -> bool:
+    """Whether it was lost by the kernel, or by the last hop before it, which is on that host."""
+    return check.lost_at in ("kernel", *(hop.name for hop in host.hops[-2:]))
 
 
 def loss_findings(
     replica: Replica, lost: Sequence[Check], host: Host, lost_by_control: set[Loss]
 ) -> Iterator[tuple[Finding, Sequence[Check]]]:
     """One finding for each group of limits that were lost in the same way."""
-    groups: dict[tuple[str, str | None, _Cause, str], list[Check]] = {}
+    groups: dict[tuple[str, str | None, _Culprit, str, Cause | None], list[Check]] = {}
     for check in lost:
-        cause = _cause(replica, check, host, lost_by_control)
-        groups.setdefault((check.verdict, check.lost_at, *cause), []).append(check)
-    for (verdict, hop, kind, fix), checks in groups.items():
-        if kind == "parent":
+        blame = _culprit(replica, check, host, lost_by_control)
+        groups.setdefault((check.verdict, check.lost_at, *blame, cause_of(replica, check)), []).append(check)
+    for (verdict, _, culprit, fix, cause), checks in groups.items():
+        if culprit == "parent":
             yield _capped_by_parent(checks, fix), checks
-        elif kind == "host":
+        elif culprit == "host":
             yield _lost_by_host(replica, checks, host, fix), checks
-        elif kind == "stray":
+        elif culprit == "stray":
             yield _outside_cgroup(replica, checks, fix), checks
         else:
-            known = next((each for each in replica.observation.causes if each.hop == hop), None)
-            message = f"{_what_happened(checks)}{f': {known.text}' if known else ''}."
-            if verdict == "missing":
-                yield LIMIT_MISSING(message, known.fix if known else fix), checks
+            rule, message = LIMIT_MISSING if verdict == "missing" else LIMIT_DIFFERENT, _what_happened(checks)
+            if cause is None:
+                yield rule(f"{message}.", fix), checks
             else:
-                yield LIMIT_DIFFERENT(message, known.fix if known else fix), checks
+                yield replace(rule(f"{message}: {cause.text}.", cause.fix), command=cause.command), checks
+
+
+def cause_of(replica: Replica, check: Check) -> Cause | None:
+    at_hop = (each for each in replica.observation.causes if each.hop == check.lost_at)
+    return next((each for each in at_hop if check.resource in (each.resources or (check.resource,))), None)
 
 
 def loss_of(check: Check) -> Loss:
     return check.resource, check.verdict, check.lost_at
 
 
-def _cause(replica: Replica, check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Cause, str]:
+def _culprit(replica: Replica, check: Check, host: Host, lost_by_control: set[Loss]) -> tuple[_Culprit, str]:
     """Who is at fault, and the fix."""
-    sent = check.values.get("engine", check.values.get("task"))
+    sent = check.values.get(host.last_runtime_hop(check.values))
     if check.lost_at == "kernel":
         if check.shared_cap and check.shared_cap.amount == check.values["kernel"]:
             return "parent", _PARENT_FIX
@@ -114,14 +97,14 @@ def _cause(replica: Replica, check: Check, host: Host, lost_by_control: set[Loss
                 "hop",
                 "Ask for 0.01 CPU (NanoCpus 10000000) or more: that is the least the kernel can enforce.",
             )
-    if check.lost_at in ("engine", "kernel"):
+    if may_be_the_hosts_loss(check, host):
         if cannot_enforce(host, check.resource):
             return "host", host_fix(host, check.resource)
         if check.lost_at == "kernel" and _where_strays_are(replica, check):
             return "stray", _STRAY_FIX
         if loss_of(check) in lost_by_control:
             return "host", _UNEXPLAINED_HOST_FIX
-    return "hop", hop_fix(check.lost_at)
+    return "hop", hop_fix(host, check.lost_at)
 
 
 def _what_happened(checks: Sequence[Check]) -> str:

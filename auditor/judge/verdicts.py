@@ -6,7 +6,7 @@ from auditor.judge import rounding
 from auditor.judge.host import cannot_enforce
 from auditor.judge.kernel import Held, held_by_kernel
 from auditor.kernel import cgroup
-from auditor.model.host import Host
+from auditor.model.host import Hop, Host
 from auditor.model.observation import Check, Observation, Verdict
 from auditor.model.resources import CORE_RESOURCES, RESOURCES, SOFT_RESOURCES, Amount, Resource, Resources
 
@@ -14,10 +14,11 @@ _OPEN_SWAP = -1
 
 
 def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
-    observation = _without_default(observation)
-    declared = observation.declared or next(iter(observation.hops.values()), Resources())
+    last = host.last_runtime_hop(observation.hops)
+    observation = _without_default(observation, last)
+    declared = observation.declared or _as_deployed(observation, last)
     checks = {
-        resource: _check(observation, host, resource, declared)
+        resource: _check(observation, host, resource, declared, last)
         for resource in RESOURCES
         if resource in CORE_RESOURCES or declared.amount(resource) is not None
     }
@@ -33,9 +34,17 @@ def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
     return tuple(checks.values())
 
 
-def _without_default(observation: Observation) -> Observation:
+def _as_deployed(observation: Observation, last: str) -> Resources:
+    """With no file: the limits that the first hop asks for, and other settings as the runtime has them."""
+    first = next(iter(observation.hops.values()), Resources())
+    if (own := observation.hops.get(last, first)) is first:
+        return first
+    return replace(own, nano_cpus=first.nano_cpus, memory_bytes=first.memory_bytes, pids=first.pids)
+
+
+def _without_default(observation: Observation, last: str) -> Observation:
     """A runtime's default is no limit of the container's own, unless that very amount was declared."""
-    default, last = observation.default_pids, observation.last_hop
+    default = observation.default_pids
     if default is None or (observation.declared and observation.declared.pids == default.amount):
         return observation
     return replace(observation, hops=observation.hops | {last: observation.hops[last].without(("pids",))})
@@ -52,12 +61,12 @@ def caps_nothing(observation: Observation, resource: Resource, amount: Amount) -
 def own_cpuset_size(observation: Observation) -> int | None:
     reading = observation.kernel
     if reading is None:
-        return cgroup.cpuset_size(observation.hops[observation.last_hop].cpuset or "")
+        return cgroup.cpuset_size(next(reversed(observation.hops.values())).cpuset or "")
     own, above = cgroup.usable_cpus(reading.files), map(cgroup.usable_cpus, reading.ancestors.values())
     return own if own and all(own < each for each in above if each) else None
 
 
-def arrived(resource: Resource, declared: Amount, seen: Amount, host: Host) -> bool:
+def arrived(resource: Resource, declared: Amount, seen: Amount, hop: Hop) -> bool:
     """Whether a hop before the kernel has the declared value."""
     if seen == declared:
         return True
@@ -66,11 +75,15 @@ def arrived(resource: Resource, declared: Amount, seen: Amount, host: Host) -> b
         return ranges is not None and ranges == cgroup.cpu_ranges(seen)
     if resource != "cpu" or not isinstance(declared, int) or not isinstance(seen, int):
         return False
-    spellings = rounding.through_floats(declared) | {declared}
-    # Podman keeps only the quota, and works NanoCpus out from it.
-    by_podman = host.product == "podman" and seen in map(rounding.to_whole_microseconds, spellings)
-    # `docker stack` keeps digits that Compose, which read the declaration, rounds away.
-    return seen in spellings or by_podman or declared in rounding.through_floats(seen)
+    spellings = {declared}
+    if "float32" in hop.rounding:
+        # `docker stack` keeps digits that Compose, which read the declaration, rounds away.
+        if declared in rounding.through_floats(seen):
+            return True
+        spellings |= rounding.through_floats(declared)
+    if "whole-microseconds" in hop.rounding:
+        spellings |= set(map(rounding.to_whole_microseconds, spellings))
+    return seen in spellings
 
 
 def _limit(resources: Resources, resource: Resource) -> Amount:
@@ -78,7 +91,7 @@ def _limit(resources: Resources, resource: Resource) -> Amount:
     return None if amount == _OPEN_SWAP else amount
 
 
-def _check(observation: Observation, host: Host, resource: Resource, declared: Resources) -> Check:
+def _check(observation: Observation, host: Host, resource: Resource, declared: Resources, last: str) -> Check:
     wanted = _limit(declared, resource)
     values = {"declared": wanted}
     if resource in observation.untried and observation.state != "not-running":
@@ -86,21 +99,19 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
     lost_at = None
     for name, hop in observation.hops.items():
         values[name] = _limit(hop, resource)
-        if lost_at is None and not arrived(resource, wanted, values[name], host):
+        if lost_at is None and not arrived(resource, wanted, values[name], host.hop(name)):
             lost_at = name
     if observation.state == "not-running":
         return Check(resource=resource, verdict="not-running", values=values)
-    if observation.state not in ("running", "paused") or observation.last_hop not in values:
+    if observation.state not in ("running", "paused") or last not in values:
         return Check(resource=resource, verdict="unchecked", values=values)
 
     # Each layer rounds what it was handed, so the kernel is compared with the engine where that is right.
-    engine_agrees = lost_at is None or arrived(resource, wanted, values[observation.last_hop], host)
-    held = held_by_kernel(
-        observation, host, resource, observation.hops[observation.last_hop] if engine_agrees else declared
-    )
+    engine_agrees = lost_at is None or arrived(resource, wanted, values[last], host.hop(last))
+    held = held_by_kernel(observation, host, resource, observation.hops[last] if engine_agrees else declared)
     if held is None:
         # Nothing that such an engine shows is in effect.
-        in_effect = None if cannot_enforce(host, resource) else values[observation.last_hop]
+        in_effect = None if cannot_enforce(host, resource) else values[last]
         holds = engine_agrees and in_effect is not None
     else:
         in_effect = values["kernel"] = held.own

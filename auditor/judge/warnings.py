@@ -14,7 +14,7 @@ from auditor.judge.catalogue.limits import (
     UNIT_SLIP,
 )
 from auditor.judge.host import cannot_enforce, host_fix
-from auditor.judge.losses import hop_fix
+from auditor.judge.losses import hop_fix, may_be_the_hosts_loss
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.verdicts import arrived, caps_nothing, own_cpuset_size
 from auditor.judge.wording import NAMES, limits_text, setting, value_at
@@ -43,10 +43,10 @@ _UNIT_FIX = (
 
 
 def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
-    last_hop = replica.observation.last_hop
+    last_hop = host.last_runtime_hop(check.values)
     if check.verdict in ("enforced", "configured"):
         yield from _cpuset_ceiling(replica, check)
-        if not arrived(check.resource, check.values["declared"], check.values[last_hop], host):
+        if not arrived(check.resource, check.values["declared"], check.values[last_hop], host.hop(last_hop)):
             yield ENGINE_DISAGREES(
                 f"the kernel holds {limits_text([check])} but the engine has {value_at(check, last_hop)},"
                 " which the next restart will apply.",
@@ -76,10 +76,10 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
 
 
 def _soft_fix(check: Check, host: Host) -> str:
-    if check.lost_at in ("engine", "kernel") and cannot_enforce(host, check.resource):
+    if may_be_the_hosts_loss(check, host) and cannot_enforce(host, check.resource):
         return host_fix(host, check.resource)
-    if check.resource == "cpu_shares" or check.lost_at in ("envelope", "agent"):
-        return hop_fix(check.lost_at)
+    if check.resource == "cpu_shares" or host.hop(check.lost_at).role == "model":
+        return hop_fix(host, check.lost_at)
     if check.lost_at == "kernel" and host.cgroup_version != 2:
         return "Recent kernels ignore cgroup v1's soft limit: move the host to cgroup v2 if you rely on it."
     return (

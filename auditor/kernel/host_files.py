@@ -9,6 +9,7 @@ from auditor.kernel import layout
 from auditor.kernel.cgroup import number
 from auditor.kernel.layout import UNIFIED, UnreadError
 from auditor.kernel.processes import Processes
+from auditor.model.instance import Instance
 from auditor.model.observation import KernelReading, Stray
 from auditor.model.resources import Limits, Resource
 from auditor.units.display import NANO
@@ -59,6 +60,16 @@ class HostFiles(ABC):
     def _meminfo(self, name: str) -> int | None:
         found = re.search(rf"^{name}: *(\d+) kB", self.proc_file("meminfo"), re.MULTILINE)
         return int(found[1]) * 1024 if found else None
+
+    def observed(self, instance: Instance) -> Instance:
+        """With its kernel's reading, or the reason why there is none."""
+        if instance.cgroup is None:
+            return instance
+        try:
+            reading = self.read(*instance.cgroup, layout.settings_of(instance.observation))
+        except UnreadError as error:
+            return instance.seen(kernel_unread=str(error))
+        return instance.seen(kernel=reading, host_size=self.size, kernel_unread=None, stats=None)
 
     def read(self, container_id: str, pid: int, settings: tuple[Resource, ...]) -> KernelReading:
         memberships = self.proc_file(f"{pid}/cgroup")

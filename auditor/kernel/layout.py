@@ -22,7 +22,7 @@ COUNTER_FILES = {
     "cpu": ("cpu.stat",),
     "memory": ("memory.oom_control",),
 }
-# Read only where the setting is declared.
+# Read only where a hop has the setting.
 SETTING_FILES: dict[Resource, dict[str, tuple[str, ...]]] = {
     "cpuset": {UNIFIED: ("cpuset.cpus",), "cpuset": ("cpuset.cpus",)},
     "cpu_shares": {UNIFIED: ("cpu.weight",), "cpu": ("cpu.shares",)},
@@ -38,8 +38,8 @@ class UnreadError(Exception):
 
 
 def settings_of(observation: Observation) -> tuple[Resource, ...]:
-    declared = observation.declared or next(iter(observation.hops.values()))
-    return tuple(setting for setting in SETTING_FILES if declared.amount(setting) is not None)
+    hops = observation.hops.values()
+    return tuple(each for each in SETTING_FILES if any(hop.amount(each) is not None for hop in hops))
 
 
 def own_files(tree: str, settings: tuple[Resource, ...]) -> tuple[str, ...]:

@@ -2,10 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +13,10 @@ from msgspec.structs import replace
 from auditor.lab import cgroups
 from auditor.lab.entries import Ended, Folder, PrivateEngine, Process, Teardown, UsesEngine, owned_name
 from auditor.lab.journal import Journal
+from auditor.lab.owner import Found, Owner
 from auditor.lab.ownership import Ownership
 from auditor.lab.sweep import Sweep
 from auditor.model.record import OwnedObject
-from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.objects import Found
 
 _ENGINES_AT_ONCE = 16
 
@@ -33,13 +31,12 @@ class Cleaned(NamedTuple):
 
 def clean_up(
     journal: Journal,
-    connected: Mapping[int, Engine],
-    timeout: float,
+    reach: Callable[[UsesEngine], Owner],
     *,
     remove: bool = True,
     last_try: bool = False,
 ) -> Cleaned:
-    """`connected` has the engines that a live run still holds. Without `remove`, this only looks.
+    """`reach` connects to a runtime that the journal names. Without `remove`, this only looks.
 
     The run's folder is kept for a failed teardown to use again, unless this is its `last_try`, by which the
     user also vouches for what is only likely to be the run's.
@@ -47,8 +44,11 @@ def clean_up(
     used = journal.entries(UsesEngine)
 
     def sweep(engine: UsesEngine, *, remove: bool = remove) -> Cleaned:
-        vouched = remove and last_try
-        return _sweep(journal, engine, connected.get(engine.engine), timeout, remove, vouched)
+        sweep = Sweep(journal, engine, partial(reach, engine), vouched=remove and last_try)
+        if engine.private and journal.adopted and remove:
+            # Ending a dead run's engine is the quickest way to end its containers.
+            return Cleaned(sweep.known(), [])
+        return Cleaned(sweep.run(remove=remove, patient=not engine.private), sweep.strangers)
 
     # A deployer that still runs would go on making things.
     report = _end_programs(journal, remove)
@@ -79,18 +79,6 @@ def clean_up(
             replace(each, absent=True, detail=None) if went_with_engine else each for each in cleaned.objects
         ]
     return Cleaned(report + local, [found for cleaned in swept for found in cleaned.strangers], said)
-
-
-def _sweep(
-    journal: Journal, used: UsesEngine, engine: Engine | None, timeout: float, remove: bool, vouched: bool
-) -> Cleaned:
-    with ExitStack() as stack:
-        connect = cache(lambda: engine or stack.enter_context(Engine(used.endpoint, timeout)))
-        sweep = Sweep(journal, used, connect, vouched=vouched)
-        if used.private and engine is None and remove:
-            # Ending a dead run's engine is the quickest way to end its containers.
-            return Cleaned(sweep.known(), [])
-        return Cleaned(sweep.run(remove=remove, patient=not used.private), sweep.strangers)
 
 
 def _end_programs(journal: Journal, remove: bool) -> list[OwnedObject]:

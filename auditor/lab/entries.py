@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from auditor.model.host import Endpoint
-from auditor.runtimes.docker.objects import Kind, ListedKind
+from auditor.model.record import ObjectKind
 
 JOURNAL_FORMAT = 2
 RUN_LABEL = "auditor.run"
@@ -46,7 +46,7 @@ class Claim(_Entry, frozen=True):
     """Objects that are about to be made: those with the run's label that meet every field here."""
 
     engine: int
-    kind: ListedKind
+    kind: ObjectKind
     # A glob, where another program picks part of the name.
     name: str
     labels: dict[str, str] = {}
@@ -58,7 +58,7 @@ class Claim(_Entry, frozen=True):
 
 class Made(_Entry, frozen=True):
     engine: int
-    kind: Kind
+    kind: ObjectKind
     id: str
     name: str
     # That of the claim that it met.
@@ -75,7 +75,7 @@ class Watched(_Entry, frozen=True):
     """An object without our label that must be gone in the end. We never remove it ourselves."""
 
     engine: int
-    kind: Kind
+    kind: ObjectKind
     id: str
 
 

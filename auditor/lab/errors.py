@@ -1,3 +1,5 @@
+"""How a call to a runtime can fail."""
+
 from auditor.model.result import AuditorError, Problem
 
 
@@ -28,3 +30,9 @@ class RefusedError(EngineError):
 
 class NotFoundError(RefusedError):
     pass
+
+
+class OtherEngineError(EngineError):
+    def __init__(self, asked: str, used: str) -> None:
+        hint = "" if asked == used else f" That one was at {used}: name it with --host."
+        super().__init__(f"The engine at {asked} is not the one that the run used.{hint}")

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from auditor.lab.entries import RUN_LABEL, Claim, Made, Settled, StandIn, Teardown
 from auditor.lab.journal import Journal
-from auditor.runtimes.docker.objects import Found
+from auditor.lab.owner import Found
 
 
 def is_claimed(claim: Claim, found: Found) -> bool:

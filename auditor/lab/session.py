@@ -3,30 +3,23 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
-
-from msgspec.structs import replace
 
 from auditor.lab.cleanup import Cleaned, clean_up
-from auditor.lab.entries import RUN_LABEL, Claim, Folder, Made, PrivateEngine, Settled, UsesEngine, owned_name
-from auditor.lab.errors import EngineError, RefusedError, TimedOutError
+from auditor.lab.entries import RUN_LABEL, Claim, Folder, Made, Settled, UsesEngine, owned_name
+from auditor.lab.errors import RefusedError, TimedOutError
 from auditor.lab.journal import Journal, journal_path
+from auditor.lab.owner import Found, Owner
 from auditor.lab.ownership import is_claimed
 from auditor.lab.reaper import Reaper
 from auditor.lab.sweep import WORKERS
-from auditor.model.record import OwnedObject
+from auditor.model.record import ObjectKind, OwnedObject
 from auditor.model.result import AuditorError, Problem
-from auditor.runtimes.docker import objects, private_engine
-from auditor.runtimes.docker.api import DEFAULT_TIMEOUT
-from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.objects import Found, ListedKind
-from auditor.runtimes.docker.replies import Created
 
 
 class Session:
@@ -36,7 +29,7 @@ class Session:
         self,
         run_id: str,
         record: Path | None = None,
-        timeout: float = DEFAULT_TIMEOUT,
+        timeout: float = 30.0,
         journals: Path | None = None,
     ) -> None:
         self.run_id = run_id
@@ -46,8 +39,7 @@ class Session:
         self.workers = ThreadPoolExecutor(WORKERS)
         # Closed after the clean-up, which needs them.
         self.connections = ExitStack()
-        self.daemon: private_engine.Daemon | None = None
-        self._labs: list[Lab] = []
+        self.labs: dict[int, Lab] = {}
         self._closing = False
         path = journal_path(run_id, journals)
         self._reaper = Reaper(path)
@@ -70,22 +62,6 @@ class Session:
             ) from error
         return path
 
-    def start_private_engine(self, *, network: bool = False, options: Sequence[str] = ()) -> Engine:
-        if reason := private_engine.obstacle():
-            raise EngineError(reason)
-        self.daemon = private_engine.Daemon(self.folder, self.name, network=network, options=options)
-        self.journal.write(PrivateEngine(self.name))
-        engine = self.connections.enter_context(self.daemon.start(self.timeout))
-        engine.host = replace(engine.host, private=True)
-        return engine
-
-    def open_lab(self, engine: Engine, index: int = 0) -> "Lab":
-        """`index` is the engine's place in the record."""
-        self.journal.write(UsesEngine(index, engine.host.endpoint, engine.host.identity, engine.host.private))
-        lab = Lab(self, engine, index)
-        self._labs.append(lab)
-        return lab
-
     def claim(self, claim: Claim) -> None:
         if self._closing:
             raise AuditorError(Problem("interrupted", "The run is over, so nothing more is made."))
@@ -94,18 +70,15 @@ class Session:
     def clean_up(self) -> Cleaned:
         self._closing = True
         self.workers.shutdown(cancel_futures=True)
-        cleaned = clean_up(self.journal, {lab.index: lab.engine for lab in self._labs}, self.timeout)
+        cleaned = clean_up(self.journal, lambda used: self.labs[used.engine].owner)
         seen = {(each.engine, each.name) for each in cleaned.objects}
-        for lab in self._labs:
+        for lab in self.labs.values():
             detail = "its create was never answered, and the engine may yet act on it"
             cleaned.objects.extend(
                 OwnedObject(claim.kind, claim.name, None, claim.name, lab.index, detail)
                 for claim in lab.unanswered
-                if (lab.index, claim.name) not in seen and not lab.engine.host.private
+                if (lab.index, claim.name) not in seen and not lab.owner.host.private
             )
-        if self.daemon is not None and self.daemon.launcher is not None:
-            self.daemon.launcher.kill()
-            self.daemon.launcher.wait()
         return cleaned
 
     def close(self, *, finished: bool) -> None:
@@ -119,19 +92,18 @@ class Session:
 class Lab:
     """A session's part of one engine."""
 
-    def __init__(self, session: Session, engine: Engine, index: int) -> None:
+    def __init__(self, session: Session, owner: Owner, index: int = 0) -> None:
+        """`index` is the engine's place in the record."""
         self.session = session
-        self.engine = engine
+        self.owner = owner
         self.index = index
         self.labels = {RUN_LABEL: session.run_id}
-        # Set once the stand-in image is chosen.
-        self.image_id = self.image_reference = ""
-        # The run made that image, so nobody else has a use for it.
-        self.image_is_own = False
         # Creates that timed out.
         self.unanswered: list[Claim] = []
         self._owned: set[str] = set()
         self._numbers = count(1)
+        session.labs[index] = self
+        session.journal.write(UsesEngine(index, owner.host.endpoint, owner.host.identity, owner.host.private))
 
     def owns(self, object_id: str) -> bool:
         return object_id in self._owned
@@ -146,7 +118,7 @@ class Lab:
 
     def claim(
         self,
-        kind: ListedKind,
+        kind: ObjectKind,
         name: str,
         labels: Mapping[str, str] | None = None,
         *,
@@ -171,7 +143,7 @@ class Lab:
 
     def collect(self, claim: Claim, *, settle: bool = True) -> list[Found]:
         """Find what another program has made under a claim. Leave it open if more may come."""
-        listed = objects.labelled(self.engine, claim.kind, f"{RUN_LABEL}={self.session.run_id}")
+        listed = self.owner.labelled(claim.kind, f"{RUN_LABEL}={self.session.run_id}")
         found = [each for each in listed if is_claimed(claim, each)]
         self._owned.update(each.id for each in found)
         made = [Made(self.index, each.kind, each.id, each.name, claim.mark) for each in found]
@@ -179,7 +151,7 @@ class Lab:
         return found
 
     @contextmanager
-    def creating(self, kind: ListedKind, name: str) -> Iterator[Claim]:
+    def creating(self, kind: ObjectKind, name: str) -> Iterator[Claim]:
         """A claim for one create call, which goes inside. Once that has succeeded, `settle` it."""
         claim = self.claim(kind, name)
         try:
@@ -191,9 +163,3 @@ class Lab:
             if error.http_status < 500:
                 self.settle(claim)
             raise
-
-    def create_container(self, role: str, body: Mapping[str, Any]) -> Created:
-        with self.creating("container", self.unique_name(role)) as claim:
-            created = self.engine.create(claim.name, {**body, "Labels": body.get("Labels", {}) | self.labels})
-        self.settle(claim, (created.id, claim.name))
-        return created

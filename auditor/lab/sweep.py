@@ -5,14 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from auditor.lab.entries import RUN_LABEL, Made, UsesEngine, Watched
-from auditor.lab.errors import EngineError, RefusedError
+from auditor.lab.errors import EngineError, OtherEngineError, RefusedError
 from auditor.lab.journal import Journal
+from auditor.lab.owner import Found, Owner
 from auditor.lab.ownership import Ownership
-from auditor.model.record import OwnedObject
-from auditor.runtimes.docker import objects
-from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.identity import describe
-from auditor.runtimes.docker.objects import KINDS, Found, Kind, ListedKind
+from auditor.model.record import ObjectKind, OwnedObject
 
 WORKERS = 6
 # A create whose reply was lost shows up in listings some 0.3 s later.
@@ -23,20 +20,14 @@ _PATIENCE = 15.0
 _LONGEST = 300.0
 _PAUSE = 0.1
 
-Key = tuple[Kind, str]
-
-
-class OtherEngineError(EngineError):
-    def __init__(self, asked: str, used: str) -> None:
-        hint = "" if asked == used else f" That one was at {used}: name it with --host."
-        super().__init__(f"The engine at {asked} is not the one that the run used.{hint}")
+Key = tuple[ObjectKind, str]
 
 
 class Sweep:
     """Removes what is proven to be the run's. What is only likely to be is reported until it is gone."""
 
     def __init__(
-        self, journal: Journal, used: UsesEngine, connect: Callable[[], Engine], *, vouched: bool = False
+        self, journal: Journal, used: UsesEngine, connect: Callable[[], Owner], *, vouched: bool = False
     ) -> None:
         """With `vouched`, the user has said that what is likely to be the run's, and has its label, is."""
         self._journal = journal
@@ -46,9 +37,7 @@ class Sweep:
         self._ownership = Ownership(journal, used.engine)
         claims, self._open_claims = self._ownership.claims, self._ownership.open_claims
         # A container takes its image's labels, so any claim can lead to a labelled container.
-        claimed = {kind for claim in claims for kind in (claim.kind, "container")}
-        # A dead run's journal may have lost claims.
-        self._kinds = [kind for kind in KINDS if kind in claimed or journal.adopted]
+        self._claimed = {kind for claim in claims for kind in (claim.kind, "container")}
         self._names: dict[Key, str] = {(made.kind, made.id): made.name for made in self._ownership.made}
         self._likely: dict[Key, str] = {}
         self._watched: list[Key] = [
@@ -61,7 +50,7 @@ class Sweep:
         self.strangers: list[Found] = []
 
     def run(self, *, remove: bool = True, patient: bool = True) -> list[OwnedObject]:
-        if not self._kinds and not self._watched:
+        if not (self._claimed or self._watched or self._journal.adopted):
             return []
         started = last_progress = time.monotonic()
         quiet_until = started + (_LATE_ARRIVAL if self._open_claims else 0)
@@ -84,36 +73,37 @@ class Sweep:
             time.sleep(_PAUSE)
 
     def _round(self, remove: bool) -> None:
-        engine = self._connect()
+        owner = self._connect()
         self.strangers = []
         seen_ours = False
         with ThreadPoolExecutor(WORKERS) as pool:
-            for kind in self._kinds:
-                listed = self._candidates(engine, kind)
+            # A dead run's journal may have lost claims.
+            for kind in (each for each in owner.kinds if each in self._claimed or self._journal.adopted):
+                listed = self._candidates(owner, kind)
                 # Finding an ID of ours proves that it is the same engine, and saves asking.
                 if not seen_ours and not any((kind, found.id) in self._names for found in listed):
-                    self._confirm_identity(engine)
+                    self._confirm_identity(owner)
                 seen_ours = True
                 ours = [found for found in listed if self._adopt(found)]
                 if remove:
-                    list(pool.map(lambda found: self._remove(engine, found), ours))
+                    list(pool.map(lambda found: self._remove(owner, found), ours))
             if not seen_ours:
-                self._confirm_identity(engine)
+                self._confirm_identity(owner)
             remaining = self._remaining()
-            answers = pool.map(lambda key: objects.is_absent(engine, *key), remaining)
+            answers = pool.map(lambda key: owner.is_absent(*key), remaining)
             self._absent.update(zip(remaining, answers, strict=True))
 
-    def _candidates(self, engine: Engine, kind: ListedKind) -> list[Found]:
+    def _candidates(self, owner: Owner, kind: ObjectKind) -> list[Found]:
         ownership = self._ownership
         if any(claim.mark and claim.kind == kind for claim in ownership.claims):
             # The user's commands may have given the mark and forgotten the label.
-            listed = objects.listed(engine, kind)
+            listed = owner.listed(kind)
             return [found for found in listed if ownership.has_label(found) or ownership.mark_on(found)]
-        return objects.labelled(engine, kind, f"{RUN_LABEL}={self._journal.run_id}")
+        return owner.labelled(kind, f"{RUN_LABEL}={self._journal.run_id}")
 
-    def _confirm_identity(self, engine: Engine) -> None:
-        if describe(engine.api).identity != self._used.identity:
-            raise OtherEngineError(engine.host.endpoint.url, self._used.endpoint.url)
+    def _confirm_identity(self, owner: Owner) -> None:
+        if owner.identity() != self._used.identity:
+            raise OtherEngineError(owner.host.endpoint.url, self._used.endpoint.url)
 
     def _adopt(self, found: Found) -> bool:
         ownership = self._ownership
@@ -144,9 +134,9 @@ class Sweep:
             else f"{found.name} has a deployment's name without the run's label, so only you can remove it"
         )
 
-    def _remove(self, engine: Engine, found: Found) -> None:
+    def _remove(self, owner: Owner, found: Found) -> None:
         try:
-            objects.remove(engine, found.kind, found.id)
+            owner.remove(found.kind, found.id)
         except RefusedError as error:
             self._details[found.kind, found.id] = str(error)
 

@@ -1,5 +1,6 @@
 """An engine and the machine under it."""
 
+from collections.abc import Container
 from typing import Literal
 
 from msgspec import Struct
@@ -78,3 +79,10 @@ class Host(Struct, frozen=True, kw_only=True):
     @property
     def size(self) -> Limits:
         return Limits(self.cpus * NANO or None, self.memory_bytes or None)
+
+    def hop(self, name: str | None) -> Hop:
+        return next((hop for hop in self.hops if hop.name == name), None) or Hop(name or "", "deployer")
+
+    def last_runtime_hop(self, read: Container[str]) -> str:
+        """The one of those read with which the kernel is compared. Empty where there is none."""
+        return next((h.name for h in reversed(self.hops) if h.role == "runtime" and h.name in read), "")

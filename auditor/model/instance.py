@@ -8,8 +8,11 @@ from msgspec.structs import replace
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
 from auditor.model.record import HostConfig
-from auditor.model.resources import Requests
+from auditor.model.resources import Requests, Resources
 from auditor.model.workload import Container, Workload
+
+# As a listing has it. A `live` one runs, or is about to.
+Phase = Literal["live", "stopped", "succeeded"]
 
 
 class ServiceName(NamedTuple):
@@ -67,13 +70,22 @@ class Instance(Struct, frozen=True, kw_only=True):
     # Its deployer's number for it, which outlasts the container.
     number: int | None = None
     created: int = 0
-    # As the listing has it. A `live` one runs, or is about to.
-    phase: Literal["live", "stopped", "succeeded"] = "live"
+    phase: Phase = "live"
     # A rollout that is making progress will replace it, so it is held to its own spec and is not counted.
     outgoing: bool = False
+    # Its orchestrator wants it running, so its absence is a finding even where no file declares it.
+    meant_to_run: bool = False
     scope: CountScope = CountScope("fleet")
     # What its scheduler has booked for it.
     requests: Requests = Requests()
+
+    @property
+    def declared(self) -> Resources | None:
+        return self.declaration.container.resources if self.declaration and not self.outgoing else None
+
+    @property
+    def is_running(self) -> bool:
+        return self.observation.state in ("running", "paused")
 
     def seen(self, **changes: Any) -> "Instance":
         return replace(self, observation=replace(self.observation, **changes))

@@ -96,6 +96,10 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     hop: str
     text: str
     fix: str
+    # Empty where it holds for all.
+    resources: tuple[Resource, ...] = ()
+    # One shell line that mends it.
+    command: str | None = None
 
 
 class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -103,7 +107,7 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # Unset where no file declares the container: its first hop then stands as the declaration.
     declared: Resources | None
-    # What each hop before the kernel said, in order. `engine` is last, and absent if it was not read.
+    # What each hop before the kernel said, in order. One that was not read is absent.
     hops: dict[str, Resources] = {}
     state: State
     # Why it is not running, in the engine's or the scheduler's words.
@@ -117,8 +121,6 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Asked for only where `kernel` could not be read.
     stats: StatsReading | None = None
     probes: dict[Resource, Probe] = {}
-    # Its first process, as its host numbers it.
-    pid: int | None = None
     # The most that its host has. Unset in format 1, whose records are judged by the rules of their time.
     host_size: Limits | None = None
     # The program that runs it, such as `runc`.
@@ -130,11 +132,6 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # What would let it rewrite its own cgroup.
     writable_by: str | None = None
     causes: tuple[Cause, ...] = ()
-
-    @property
-    def last_hop(self) -> str:
-        """The hop before the kernel: `engine`, or `task` for a Swarm task on a node that was not asked."""
-        return "task" if "task" in self.hops and "engine" not in self.hops else "engine"
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -43,6 +43,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     node: str | None = None
     # The IDs of those that it is about. The factory keeps an empty one in the JSON.
     containers: tuple[str, ...] = msgspec.field(default_factory=lambda: ())
+    # One shell line that mends it.
+    command: str | None = msgspec.field(default_factory=lambda: None)
 
 
 class Result(Struct, frozen=True, kw_only=True):

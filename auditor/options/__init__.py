@@ -117,6 +117,6 @@ def one_engine(host: Texts, context: Texts) -> tuple[str | None, str | None]:
 
 
 def named_engine(host: Texts, context: Texts) -> "Endpoint | None":
-    from auditor.runtimes.docker.endpoint import named_endpoint
+    from auditor.runtimes import named_endpoint
 
     return named_endpoint(*one_engine(host, context))

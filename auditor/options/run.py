@@ -49,7 +49,7 @@ def run_options(
     Writes a record, removes all that it made, and checks that it is gone.
     """
     from auditor.jobs.run.prepare import RunOptions
-    from auditor.runtimes.docker.paths import PATHS
+    from auditor.runtimes import PATHS
 
     paths = policy.chosen("--path", path, PATHS)
     host, context = options.one_engine(host, context)

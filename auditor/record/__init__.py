@@ -9,6 +9,7 @@ from auditor.files import read_past, replace_file
 from auditor.model.record import FORMAT, Record
 from auditor.model.result import AuditorError, InputError, Problem
 from auditor.privacy import masked
+from auditor.record.migration import migrated
 
 MAX_RECORD_BYTES = 512 << 20
 
@@ -76,4 +77,4 @@ def read_record(path: str) -> Record:
     indexes += [each.engine for each in record.cleanup.objects if each.engine is not None]
     if not all(0 <= index < len(record.engines) for index in indexes):
         raise refused("range", "This record names an engine that it does not list.")
-    return record
+    return migrated(record)

@@ -1,17 +1,20 @@
-"""What a path is given, and what it gives back."""
+"""What a runtime gives to `run`, and what its paths are given."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from auditor.lab.session import Lab
+from auditor.kernel.probes.schedule import Access
+from auditor.lab.session import Session
 from auditor.model.host import Host
-from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.model.instance import Instance
+from auditor.model.record import Deployer, PlannedObject
 from auditor.model.resources import Resource, Resources
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Input, Port, Workload
+from auditor.runtimes.interface import DEFAULT_TIMEOUT, Progress, Runtime
 from auditor.units.display import NANO
 
 
@@ -22,12 +25,12 @@ class DeployerError(AuditorError):
         super().__init__(Problem("deployer", message))
 
 
-class Slot(NamedTuple):
-    """One container that the path is to make."""
+class PlannedContainer(NamedTuple):
+    """One container that a path is to make."""
 
     workload: Workload
-    # Its row in the record, with the declaration and the modelled placement.
-    replica: Replica
+    # With its declaration and its modelled placement.
+    instance: Instance
     resources: Resources
     # The host ports that its placement gave it. They are published only where there is an `address`.
     ports: tuple[Port, ...] = ()
@@ -36,21 +39,18 @@ class Slot(NamedTuple):
 
     @property
     def has_node(self) -> bool:
-        return self.replica.placement.node is not None
+        return self.instance.placement.node is not None
 
-    def within(self, host: Host) -> "Slot":
+    def within(self, host: Host) -> "PlannedContainer":
         """Without the limits that this host cannot try, so that the others can still be."""
-        untried = beyond_host(self.resources, host)
-        if not untried:
-            return self
-        return self._replace(
-            replica=self.filled(None, untried=untried), resources=self.resources.without(untried)
-        )
+        if untried := beyond_host(self.resources, host):
+            instance, resources = self.instance.seen(untried=untried), self.resources.without(untried)
+            return self._replace(instance=instance, resources=resources)
+        return self
 
-    def filled(self, container_id: str | None, **observed: Any) -> Replica:
-        """Its row, with the container and the fields of the observation that the path knows."""
-        observation = replace(self.replica.observation, **observed)
-        return replace(self.replica, container_id=container_id, observation=observation)
+    def made(self, container_id: str | None, **observed: Any) -> Instance:
+        """With its container, and the fields of the observation that the path knows."""
+        return replace(self.instance.seen(**observed), id=container_id)
 
 
 def beyond_host(resources: Resources, host: Host) -> tuple[Resource, ...]:
@@ -63,27 +63,49 @@ def beyond_host(resources: Resources, host: Host) -> tuple[Resource, ...]:
     return tuple(resource for resource, beyond in too_large.items() if beyond)
 
 
-class Order(NamedTuple):
-    workloads: list[Workload]
+class PathOptions(NamedTuple):
+    """Each runtime and path reads the fields that concern it."""
+
     # Shows text on standard error, safely. It is never recorded.
-    announce: Callable[[str], None]
+    announce: Progress
+    progress: Progress = lambda message: None
     # The files named by --contract and --deployer.
     contract: str | None = None
     deployer: str | None = None
-    # The deadline for a deployer, in seconds.
-    timeout: float = 120.0
     publish: bool = False
+    host: str | None = None
+    context: str | None = None
+    private_engine: bool = False
+    shared_host: bool = False
+    image: str | None = None
+    pull: bool = False
+    # For each call to the runtime, and for a deployer.
+    timeout: float = DEFAULT_TIMEOUT
+    deploy_timeout: float = 120.0
 
 
-class Deployment(NamedTuple):
-    deployer: Deployer
-    # Gives a row for each slot. It may return at once, with the work going on in the session's workers.
-    deploy: Callable[[Lab, list[Slot]], Iterable[Replica]]
-    # For --dry-run: what it makes besides a container for each slot.
-    also_makes: tuple[PlannedObject, ...] = ()
-    # Files that it read, besides the declarations.
-    inputs: tuple[Input, ...] = ()
-    # A private engine must have its bridge and firewall.
-    needs_network: bool = False
-    # Raises a `GuardError` if an engine that is not private cannot take this path.
-    check_engine: Callable[[Host], None] | None = None
+class Testbed(Access, Protocol):
+    """Where a run deploys. Its methods are called in this order, and none before `open` makes anything."""
+
+    deployers: Sequence[Deployer]
+    # Files that its paths read, besides the declarations.
+    inputs: Sequence[Input]
+
+    def find(self) -> Host:
+        """The host that it will use, or what a private one will be like."""
+
+    def pass_guard(self) -> None:
+        """Raises a `GuardError` where the run might disturb somebody."""
+
+    def would_make(self, planned: Mapping[str, Sequence[PlannedContainer]]) -> list[PlannedObject]: ...
+
+    def open(self, session: Session) -> Runtime:
+        """Start what is private, and provide the stand-in image. The runtime reads what is then deployed."""
+
+    def deploy(self, path: str, planned: list[PlannedContainer]) -> Iterable[Instance]:
+        """One instance for each. It may return at once, with the work going on in the session's workers."""
+
+    def excuse(self, instance: Instance) -> str | None:
+        """Why a stand-in does not run, where that is no fault of its workload."""
+
+    def close(self) -> None: ...

@@ -11,6 +11,7 @@ from auditor.model.workload import Workload
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
+    from auditor.model.diagnosis import Diagnosis
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -32,11 +33,13 @@ class ScanQuery(NamedTuple):
 class Runtime(Protocol):
     """Making one touches nothing. `inspect` and each `read_...` give back the instances given, in order."""
 
-    # Both grow as it works. A host that did not answer has its `error`, and a finding.
-    hosts: list[Host]
     findings: list[Finding]
     # The image of an agent that ran.
     image: StandInImage | None = None
+
+    @property
+    def hosts(self) -> Sequence[Host]:
+        """Known once it has listed. One that did not answer has its `error`, and a finding."""
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
         """All that runs, or should. Where workloads are declared, also what has stopped."""
@@ -65,5 +68,8 @@ class Runtime(Protocol):
     def doubt(self, scope: CountScope) -> str | None:
         """Why a replica that was not listed may exist all the same."""
         return None
+
+    def diagnose(self) -> "Diagnosis":
+        """What its hosts can enforce. The exit status is left to the caller."""
 
     def close(self) -> None: ...

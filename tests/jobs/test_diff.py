@@ -10,6 +10,7 @@ from auditor.jobs.diff import diff
 from auditor.jobs.diff.pairing import pairs_of
 from auditor.jobs.recording import Recording
 from auditor.judge.findings import findings_of
+from auditor.judge.verdicts import checks_of
 from auditor.model.host import Endpoint, Host
 from auditor.model.observation import KernelReading, Observation
 from auditor.model.placement import Placement
@@ -17,9 +18,13 @@ from auditor.model.record import Policy, Replica
 from auditor.model.resources import Resources
 from auditor.model.result import Finding
 from auditor.record import write_record
+from auditor.runtimes.docker.hops import HOPS
 
 HOSTS = tuple(Host(endpoint=Endpoint(f"ssh://{name}"), identity=name, name=name) for name in ("a", "b"))
 SAME, UNREAD = object(), object()
+
+
+HOST = Host(endpoint=Endpoint("ssh://any"), hops=HOPS)
 
 
 def replica(engine=20, kernel=SAME, *, declared=SAME, state="running", number=1, host=0, name="web", **more):
@@ -45,8 +50,12 @@ def replica(engine=20, kernel=SAME, *, declared=SAME, state="running", number=1,
 
 def record(*replicas, hosts=HOSTS, **fields):
     recording = Recording.begin("scan", Policy(), None)
-    recording.update(engines=hosts, started_at="2025-01-01T00:00:00Z")
-    recording.judge(replicas)
+    recording.update(
+        engines=tuple(replace(host, hops=HOPS) for host in hosts), started_at="2025-01-01T00:00:00Z"
+    )
+    judged = [replace(each, checks=checks_of(each.observation, HOST)) for each in replicas]
+    recording.update(replicas=tuple(judged))
+    recording.add_findings(findings_of(recording.record))
     recording.cleaned(())
     recording.finish()
     return replace(recording.record, **fields)

@@ -20,6 +20,7 @@ from auditor.model.resources import Resources
 from auditor.naming import new_run_id
 from auditor.runtimes.docker import image
 from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.stand_in import container_body
 from harness.engines import IMAGE
 from harness.proxy import Fault, FaultProxy
@@ -168,7 +169,7 @@ def lab_behind(engine, rule, timeout=30):
     with FaultProxy(engine.socket, rule) as proxy, Engine(Endpoint(proxy.url)) as client:
         client.api.timeout = timeout
         session = Session(new_run_id())
-        yield session.open_lab(client)
+        yield DockerLab(session, client)
         session.close(finished=True)
 
 

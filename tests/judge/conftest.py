@@ -9,6 +9,7 @@ from auditor.model.observation import KernelReading, Observation
 from auditor.model.placement import Placement
 from auditor.model.record import Policy, Record, Replica
 from auditor.model.resources import Resources
+from auditor.runtimes.docker.hops import HOPS
 
 
 class Bench:
@@ -22,6 +23,7 @@ class Bench:
         memory_bytes=8 << 30,
         cgroup_version=2,
         cgroup_driver="cgroupfs",
+        hops=HOPS,
     )
 
     def with_host(self, **changes):

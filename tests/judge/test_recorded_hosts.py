@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from auditor.judge.host import abilities_of, gaps_of
 from auditor.kernel.local import LocalKernel
+from auditor.model.instance import Instance
 from auditor.model.observation import Observation, SharedCap
 from auditor.runtimes.docker.identity import Info, Version, host_of
 from auditor.runtimes.docker.inspection import with_inspection
@@ -127,10 +128,11 @@ def recorded(bench, tmp_path_factory):
         )
         if "inspect" in case:
             inspection = msgspec.convert(case["inspect"], Inspection)
-            kernel = None if remote else local_kernel(tmp_path_factory.mktemp("host"), host, case)
-            observation = with_inspection(
-                bench.replica(observation), inspection, bench.host, kernel
-            ).observation
+            instance = Instance(workload="api", placement=None, observation=observation)
+            instance = with_inspection(instance, inspection, bench.host)
+            if not remote:
+                instance = local_kernel(tmp_path_factory.mktemp("host"), host, case).observed(instance)
+            observation = instance.observation
         if observation.kernel:
             observation = replace(observation, kernel=replace(observation.kernel, page_size=4096))
         elif "stats" in case:

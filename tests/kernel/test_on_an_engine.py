@@ -5,23 +5,28 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from auditor.jobs.flow import look, look_closer
 from auditor.judge.verdicts import checks_of
 from auditor.kernel import cgroup, reader
 from auditor.kernel.layout import UNIFIED
 from auditor.kernel.local import LocalKernel
-from auditor.kernel.probes import memory
+from auditor.kernel.probes import memory, probed
 from auditor.kernel.probes.shell import Target
 from auditor.lab.session import Session
 from auditor.model.host import Endpoint
+from auditor.model.instance import Declaration, Instance
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
-from auditor.model.record import Replica
 from auditor.model.resources import Resources
+from auditor.model.workload import Container
 from auditor.naming import new_run_id
+from auditor.runtimes.deployment import PathOptions
 from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.inspection import observe
-from auditor.runtimes.docker.owned import observe_owned
+from auditor.runtimes.docker.inspection import inspect, read_kernel, with_stats
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.runtime import Docker
 from auditor.runtimes.docker.stand_in import container_body
+from auditor.runtimes.docker.testbed import DockerTestbed
 from harness.engines import IMAGE
 
 pytestmark = pytest.mark.system
@@ -33,7 +38,7 @@ HOST_CONFIG = {"NanoCpus": 250_000_000, "Memory": 50_000_000, "PidsLimit": 20}
 @pytest.fixture
 def lab(engine, tmp_path):
     session = Session(new_run_id(), timeout=120, journals=tmp_path)
-    lab = session.open_lab(Engine(engine.client.host.endpoint, 120))
+    lab = DockerLab(session, Engine(engine.client.host.endpoint, 120))
     lab.image_id = IMAGE
     yield lab
     session.clean_up()
@@ -41,14 +46,25 @@ def lab(engine, tmp_path):
 
 
 def replica(container_id, path="direct", declared=DECLARED):
-    return Replica(
+    return Instance(
         workload="api",
         path=path,
-        replica=1,
         placement=Placement(strategy="observed", node="here"),
-        container_id=container_id,
+        id=container_id,
+        declaration=declared and Declaration(None, Container(declared)),
         observation=Observation(declared=declared, state="running"),
     )
+
+
+def observe(engine, instances):
+    return with_stats(engine, read_kernel(engine, inspect(engine, instances)))
+
+
+def observe_owned(lab, instances, *, prove):
+    runtime, testbed = Docker.of_lab(lab), DockerTestbed({}, PathOptions(print, timeout=120))
+    testbed.lab = lab
+    seen = look_closer(runtime, look(runtime, instances), lab.session)
+    return probed(seen, testbed) if prove else seen
 
 
 def owned(lab, resources, **host_config):
@@ -79,7 +95,7 @@ def write_limit(path, controller, text):
 def test_a_cgroup_changed_behind_the_engine_is_lost_at_kernel(engine, lab):
     watched = [replica(engine.run("api", **HOST_CONFIG), declared=None)]
     (before,) = observe(lab.engine, watched)
-    assert (before.container_name, before.host_config["Memory"]) == ("api", 50_000_000)
+    assert (before.name, before.host_config["Memory"]) == ("api", 50_000_000)
     assert verdicts(before, lab) == [("enforced", None)] * 3
     write_limit(before.observation.kernel.cgroup, "pids", "max")
     write_limit(before.observation.kernel.cgroup, "memory", str(64 << 20))
@@ -162,7 +178,7 @@ def test_probes_hold_where_there_are_limits_and_get_past_where_there_are_none(en
     assert second == {}
     assert [probe.reason.startswith("skipped") for probe in listed.values()] == [True] * 3
     assert lab.engine.api.get(f"/containers/{foreign}/json", dict)["ExecIDs"] is None
-    left = lab.engine.execute(watched[2].container_id, ["ps", "-o", "comm"]).output.split()
+    left = lab.engine.execute(watched[2].id, ["ps", "-o", "comm"]).output.split()
     assert left[1:] == ["sh", "ps"]
 
 

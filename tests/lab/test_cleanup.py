@@ -19,7 +19,7 @@ def journal(tmp_path):
 def test_a_teardown_whose_folder_is_gone_runs_nowhere_else(journal, tmp_path):
     journal.write(Teardown(("touch", str(tmp_path / "ran")), str(tmp_path / "gone"), {}, 30))
 
-    (deployment,) = clean_up(journal, {}, 30).objects
+    (deployment,) = clean_up(journal, None).objects
 
     assert (deployment.absent, (tmp_path / "ran").exists()) == (None, False)
     assert "could not start" in deployment.detail
@@ -37,7 +37,7 @@ def test_a_session_is_killed_only_while_its_number_is_still_ours(journal, ended)
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as program:
         leader = Process(program.pid, psutil.Process(program.pid).create_time())
         journal.write(leader, *([Ended(leader)] if ended else []))
-        clean_up(journal, {}, 30)
+        clean_up(journal, None)
         survived = program.poll() is None
         program.kill()
 

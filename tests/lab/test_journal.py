@@ -49,7 +49,7 @@ def test_only_a_folder_with_the_runs_own_name_is_deleted(tmp_path, name, removed
     journal = Journal.create(tmp_path / "run.jsonl", None)
     journal.write(Folder(str(tmp_path / name)))
 
-    (folder,) = clean_up(journal, {}, 30).objects
+    (folder,) = clean_up(journal, None).objects
     journal.close(discard=True)
 
     assert (folder.absent, (tmp_path / name / "file").exists()) == (removed, not removed)

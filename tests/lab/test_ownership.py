@@ -13,7 +13,6 @@ import pytest
 from auditor.cli.main import run as run_here
 from auditor.lab import sweep
 from auditor.lab.journal import journal_path, journals_folder
-from auditor.runtimes.docker import objects
 from harness.engines import disposable_engine
 from harness.swarm import wait_until
 from harness.tools import ROOT
@@ -31,7 +30,7 @@ def no_volumes_left(engine):
     yield
     engine.remove_containers()
     for volume in names(engine, "volume"):
-        objects.remove(engine.client, "volume", volume)
+        engine.owner.remove("volume", volume)
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ def job(tmp_path):
 
 
 def names(engine, kind="container"):
-    return {found.name for found in objects.listed(engine.client, kind)}
+    return {found.name for found in engine.owner.listed(kind)}
 
 
 def codes(record):

@@ -9,12 +9,14 @@ from auditor.model.record import Cleanup, Deployer, OwnedObject, Record, Replica
 from auditor.model.resources import Requests, Resources
 from auditor.model.result import Finding, Problem, Status
 from auditor.model.workload import Port
+from auditor.runtimes.docker.hops import HOPS
 
 MI = 1 << 20
 CPU = 250_000_000
 HOST = Host(
     endpoint=Endpoint("unix:///run/docker.sock"),
     name="w1",
+    hops=HOPS,
     version="26.1.5",
     cpus=2,
     memory_bytes=4096 * MI,

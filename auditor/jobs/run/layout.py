@@ -9,13 +9,13 @@ from auditor.capacity.placement import place, place_on_host
 from auditor.judge.catalogue.limits import SETTING_NOT_TRIED
 from auditor.judge.catalogue.placement import ROUND_ROBIN_PORT_CLASH
 from auditor.model.host import Host
+from auditor.model.instance import Declaration, Instance
 from auditor.model.observation import Observation
 from auditor.model.placement import Node, Placed, Placement, Strategy
-from auditor.model.record import Replica
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
-from auditor.runtimes.deployment import Slot
-from auditor.runtimes.docker.paths import DEFAULT_PATHS
+from auditor.runtimes import DEFAULT_PATHS
+from auditor.runtimes.deployment import PlannedContainer
 from auditor.sources import lint
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
@@ -56,41 +56,41 @@ def placed(
     return replace(result, findings=tuple(kept))
 
 
-def slots_by_path(
+def planned_by_path(
     by_path: dict[str, list[Workload]], placements: Placed, *, publish: bool
-) -> dict[str, list[Slot]]:
+) -> dict[str, list[PlannedContainer]]:
     """With `publish`, each node on each path gets an address, so that only a true clash shows as one."""
     assigned: dict[str, list[tuple[int, Placement]]] = {}
     for each in placements.assignments:
         assigned.setdefault(each.workload, []).append((each.replica, each.placement))
     addresses: dict[tuple[str, str | None], str] = {}
-    slots: dict[str, list[Slot]] = {path: [] for path in by_path}
+    planned: dict[str, list[PlannedContainer]] = {path: [] for path in by_path}
     for path, workloads in by_path.items():
         for workload in workloads:
             for number, placement in assigned.get(workload.name, ()):
                 address = addresses.setdefault((path, placement.node), str(_FIRST_ADDRESS + len(addresses)))
-                slots[path] += _slots(path, workload, number, placement, address if publish else "")
-    return slots
+                planned[path] += _of_replica(path, workload, number, placement, address if publish else "")
+    return planned
 
 
-def _slots(path: str, workload: Workload, number: int, placement: Placement, address: str) -> Iterator[Slot]:
+def _of_replica(
+    path: str, workload: Workload, number: int, placement: Placement, address: str
+) -> Iterator[PlannedContainer]:
     for index, container in enumerate(workload.containers):
-        replica = Replica(
+        instance = Instance(
             workload=workload.name,
+            declaration=Declaration(workload, container),
             container=container.name,
             path=path,
-            replica=number,
-            dialect=workload.dialect,
-            origin=workload.origin,
-            requests=workload.requests,
+            number=number,
             placement=placement,
             # So it stays, for a replica that has no node.
-            observation=Observation(
-                declared=container.resources, state="not-running", reason=placement.reason
-            ),
+            observation=Observation(declared=None, state="not-running", reason=placement.reason),
         )
         # A pod's containers share its ports.
-        yield Slot(workload, replica, container.resources, placement.ports if index == 0 else (), address)
+        yield PlannedContainer(
+            workload, instance, container.resources, () if index else placement.ports, address
+        )
 
 
 def not_tried(workloads: Sequence[Workload]) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
-"""The `scan` job: survey each host, match what runs to what is declared, judge and record."""
+"""The `scan` job: list what runs, match it to what is declared, judge and record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -8,24 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from auditor import runtimes
+from auditor.jobs import flow
 from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.scan.matching import Matcher
-from auditor.jobs.scan.replica_counts import Census
+from auditor.jobs.scan.replica_counts import ReplicaCounts
 from auditor.jobs.scan.selection import Selection, Subject
-from auditor.jobs.scan.usage import pressure_findings
-from auditor.model.host import Endpoint
+from auditor.jobs.scan.usage import throttling_now, usage_findings
+from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Declarations
-from auditor.runtimes.docker.collect import Brief
-from auditor.runtimes.docker.fleet import endpoints_of, survey_fleet
-from auditor.runtimes.docker.labels import COMPOSE
+from auditor.runtimes.interface import Progress, ScanQuery
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
     from auditor.sources.options import Deployments, ReadOptions
-
-Progress = Callable[[str], None]
 
 
 class ScanOptions(NamedTuple):
@@ -43,6 +41,7 @@ class ScanOptions(NamedTuple):
     pull: bool
     evidence: Path | None
     timeout: float
+    runtime: str = runtimes.DEFAULT
 
 
 def scan(options: ScanOptions, caller: Caller) -> Record:
@@ -53,30 +52,38 @@ def scan(options: ScanOptions, caller: Caller) -> Record:
 
 def _work(options: ScanOptions, recording: Recording, progress: Progress, session: "Session | None") -> None:
     options.selection.check()
-    endpoints = endpoints_of(options.hosts, options.contexts)
-    declared = _read(options, partial(_deployments, endpoints, options.timeout, progress))
-    recording.update(inputs=declared.inputs, findings=declared.findings)
-    brief = Brief(Matcher(declared.workloads, options.matches), options.selection)
+    query = ScanQuery(options.hosts, options.contexts, options.image, options.pull, options.timeout, progress)
+    runtime = runtimes.open_runtime(options.runtime, query)
     with ExitStack() as own_connections:
-        connections = session.connections if session else own_connections
-        fleet = survey_fleet(endpoints, brief, options.timeout, connections, progress)
-        recording.update(engines=fleet.hosts)
-        if all(host.error for host in fleet.hosts):
-            raise AuditorError(*(Problem("engine", host.error or "") for host in fleet.hosts))
+        # A session's clean-up still needs them.
+        (session.connections if session else own_connections).callback(runtime.close)
+        declared = _read(options, runtime.deployed_together)
+        recording.update(inputs=declared.inputs, findings=declared.findings)
+        matcher = Matcher(declared.workloads, options.matches, runtime)
+        matches = matcher.match(runtime.instances(declared.workloads), options.selection)
+        recording.update(engines=tuple(runtime.hosts))
+        if all(host.error for host in runtime.hosts):
+            raise AuditorError(*(Problem("engine", host.error or "") for host in runtime.hosts))
+        counts = ReplicaCounts(matches, matcher.targets, options.selection, runtime)
+        seen = list(map(_as_listed, flow.look(runtime, counts.instances)))
+        throttling = throttling_now(runtime, seen)
         if session is not None:
-            from auditor.runtimes.docker.agent import read_kernels
-
             # Recovery completes the record as it finds it, so it must name the engines by now.
             recording.save()
             progress("Reading the kernels")
-            image = read_kernels(session, fleet, options.image, pull=options.pull)
-            recording.update(engines=fleet.hosts, image=image)
-    census = Census(fleet.surveys, fleet.managers, brief)
-    throttling = {key: rise for survey in fleet.surveys for key, rise in survey.throttling.items()}
-    recording.add_findings(
-        (*fleet.findings, *census.findings, *pressure_findings(census.replicas, throttling))
-    )
-    recording.judge(census.replicas)
+        seen = flow.look_closer(runtime, seen, session)
+    recording.add_findings((*counts.findings, *usage_findings(seen, throttling)))
+    flow.conclude(recording, runtime, seen)
+
+
+def _as_listed(instance: Instance) -> Instance:
+    state = instance.observation.state
+    if state == "not-running" and not (instance.declaration or instance.meant_to_run):
+        # Nothing says that an undeclared container should run, so its end is no finding.
+        return instance.seen(state="vanished")
+    if state == "unsettled" and instance.phase != "live":
+        return instance.seen(state="not-running", reason="its container was never started")
+    return instance
 
 
 def _read(options: ScanOptions, deployments: "Deployments") -> Declarations:
@@ -91,17 +98,3 @@ def _read(options: ScanOptions, deployments: "Deployments") -> Declarations:
     return replace(
         declared, findings=(*declared.findings, *lint.pod_limits(asked), *lint.other_limits(asked))
     )
-
-
-def _deployments(
-    endpoints: Sequence[Endpoint], timeout: float, progress: Progress
-) -> dict[tuple[str, ...], str]:
-    """Compose labels each container with the files that it was made from."""
-    listing_only = Brief(Matcher((), ()), Selection(excluded_names=["*"]))
-    with ExitStack() as connections:
-        surveys = survey_fleet(endpoints, listing_only, timeout, connections, progress).surveys
-    return {
-        tuple(files.split(",")): each.service.project
-        for each in (entry.sighting for survey in surveys for entry in survey.entries)
-        if each.service and (files := each.labels.get(f"{COMPOSE}project.config_files"))
-    }

@@ -1,16 +1,17 @@
 """Find the declaration that a container belongs to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from auditor.jobs.scan.selection import Selection, Subject
 from auditor.judge.catalogue.scans import WORKLOAD_UNMATCHABLE
+from auditor.model.instance import Declaration, Instance, ServiceName
 from auditor.model.result import Finding, UsageError
 from auditor.model.workload import Container, Workload
-from auditor.runtimes.docker.labels import COMPOSE, ORCH_SERVICE, SWARM, Service, Sighting
-from auditor.runtimes.docker.swarm.api import STACK_LABEL
-
-_POD_CONTAINER = "io.kubernetes.container.name"
+from auditor.runtimes.interface import Runtime
 
 Label = tuple[str, str]
 
@@ -22,6 +23,9 @@ class Target(Struct, frozen=True, eq=False):
     container: Container
     # From `--match`. They replace the deployer's own labels.
     matches: tuple[Label, ...]
+    services: Sequence[ServiceName]
+    # Its name, and the labels that a replica is known to have, even one that is absent.
+    subject: Subject
 
     @property
     def name(self) -> str:
@@ -32,53 +36,52 @@ class Target(Struct, frozen=True, eq=False):
         return self.workload.project.name if self.workload.project and not self.matches else None
 
     @property
-    def services(self) -> tuple[Service, ...]:
-        if self.project is not None:
-            name = self.workload.service
-            return Service("compose", self.project, name), Service("swarm", self.project, name)
-        if self.workload.service_id and not self.matches:
-            return (Service("orch", "", self.workload.service_id),)
-        return ()
-
-    @property
     def findable(self) -> bool:
         return bool(self.matches or self.services)
 
-    @property
-    def labels(self) -> dict[str, str]:
-        """Those that a replica is known to have, even one that is absent."""
-        if self.project is not None:
-            return {
-                f"{COMPOSE}project": self.project,
-                f"{COMPOSE}service": self.workload.service,
-                STACK_LABEL: self.project,
-                f"{SWARM}service.name": f"{self.project}_{self.workload.service}",
-            }
-        service_id = self.workload.service_id
-        return dict(self.matches) or ({ORCH_SERVICE: service_id} if service_id else {})
+    def unfindable(self) -> Finding:
+        workload, fix = self.workload, f"Add --match {self.name}=LABEL=VALUE"
+        if workload.dialect == "orch":
+            fix += ", or scan against orch's stored services (`GET /v1/services`), which have its ID"
+        message = f"{self.name}: nothing was checked, since its file does not say what labels it has."
+        return WORKLOAD_UNMATCHABLE(
+            message, f"{fix}.", workload.origin.file, workload.origin.line, workload.name
+        )
+
+    def declaring(self, instance: Instance) -> Instance:
+        declaration = Declaration(self.workload, self.container)
+        return replace(instance, workload=self.workload.name, declaration=declaration)
+
+
+class Match(NamedTuple):
+    instance: Instance
+    target: Target | None
+    subject: Subject
+    # One that the filters leave out is not read, but still counts as a replica.
+    selected: bool
 
 
 class Matcher:
-    def __init__(self, workloads: Sequence[Workload], matches: Sequence[str]) -> None:
+    def __init__(self, workloads: Sequence[Workload], matches: Sequence[str], runtime: Runtime) -> None:
         given = _parse(matches, workloads)
-        self.targets = [
-            Target(
-                workload,
-                container,
-                tuple(given.get(_full_name(workload, container)) or given.get(workload.name, ())),
-            )
-            for workload in workloads
-            for container in workload.containers
-        ]
-        self._by_service: dict[Service, Target] = {}
+        self.targets = []
+        for workload in workloads:
+            for container in workload.containers:
+                labels = tuple(given.get(_full_name(workload, container)) or given.get(workload.name, ()))
+                services = () if labels else runtime.services_of(workload)
+                subject = Subject((workload.name,), dict(labels) or runtime.labels_of(workload))
+                self.targets.append(Target(workload, container, labels, services, subject))
+        self._by_service: dict[tuple[ServiceName, str | None], Target] = {}
         self._by_name: dict[str, list[Target]] = {}
         self._by_label: dict[Label, list[Target]] = {}
         for target in self.targets:
             for service in target.services:
-                if (first := self._by_service.setdefault(service, target)) is not target:
+                if (
+                    first := self._by_service.setdefault((service, target.container.name), target)
+                ) is not target:
                     raise UsageError(
-                        f"{first.name} and {target.name} would both be {service} on an engine."
-                        " Scan them one at a time, or give each project a `name` of its own."
+                        f"{first.name} and {target.name} would both be {service.project}/{service.name} on an"
+                        " engine. Scan them one at a time, or give each project a `name` of its own."
                     )
             if target.project and target.workload.container_name:
                 self._by_name.setdefault(target.workload.container_name, []).append(target)
@@ -86,56 +89,48 @@ class Matcher:
                 self._by_label.setdefault(label, []).append(target)
         self._names = {workload.name for workload in workloads}
 
-    def target_of(self, sighting: Sighting) -> Target | None:
+    def match(self, instances: Sequence[Instance], selection: Selection) -> list[Match]:
+        matches = []
+        for instance in instances:
+            if target := self._target_of(instance):
+                instance = target.declaring(instance)
+            elif instance.phase != "live" or not (
+                instance.meant_to_run or instance.observation.state != "not-running"
+            ):
+                # Nothing says that an undeclared container should run.
+                continue
+            elif instance.workload in self._names:
+                instance = replace(instance, workload=f"{instance.workload} (unmatched)")
+            subject = Subject((instance.name or "", instance.workload), instance.labels)
+            matches.append(Match(instance, target, subject, selection.takes(subject)))
+        return matches
+
+    def _target_of(self, instance: Instance) -> Target | None:
         if self._by_label:
             found = {
                 target: None
-                for label in sighting.labels.items()
+                for label in instance.labels.items()
                 for target in self._by_label.get(label, ())
-                if _is_that_container(sighting, target)
+                # A pod's containers share its labels.
+                if instance.container is None or target.container.name in (None, instance.container)
             }
             if len(found) > 1:
                 first, second, *_ = (target.name for target in found)
                 raise UsageError(
-                    f"--match gives the container {sighting.name} to both {first} and {second}."
+                    f"--match gives the container {instance.name} to both {first} and {second}."
                     " Give each a label of its own."
                 )
             if found:
                 return next(iter(found))
-        if sighting.service in self._by_service:
-            return self._by_service[sighting.service]
-        named = self._by_name.get(sighting.name, ())
+        for container in (instance.container, None):
+            if instance.service and (known := self._by_service.get((instance.service, container))):
+                return known
+        named = self._by_name.get(instance.name or "", ())
         return named[0] if len(named) == 1 else None
-
-    def name_for(self, sighting: Sighting) -> str:
-        """What stands for the workload where no file declares one."""
-        name = str(sighting.service or sighting.name)
-        return f"{name} (unmatched)" if name in self._names else name
-
-    def unfindable(self) -> Iterator[tuple[Target, Finding]]:
-        for target in self.targets:
-            if target.findable:
-                continue
-            workload = target.workload
-            fix = f"Add --match {target.name}=LABEL=VALUE"
-            if workload.dialect == "orch":
-                fix += ", or scan against orch's stored services (`GET /v1/services`), which have its ID"
-            message = f"{target.name}: nothing was checked, since its file does not say what labels it has."
-            place = workload.origin.file, workload.origin.line
-            yield (
-                target,
-                WORKLOAD_UNMATCHABLE(message, f"{fix}.", *place, workload.name),
-            )
 
 
 def _full_name(workload: Workload, container: Container) -> str:
     return f"{workload.name}/{container.name}" if container.name else workload.name
-
-
-def _is_that_container(sighting: Sighting, target: Target) -> bool:
-    """A pod's containers share its labels, and the kubelet adds each one's name."""
-    name = sighting.labels.get(_POD_CONTAINER)
-    return name is None or target.container.name in (None, name)
 
 
 def _parse(matches: Sequence[str], workloads: Sequence[Workload]) -> dict[str, list[Label]]:

@@ -2,147 +2,123 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from auditor.jobs.scan.matching import Target
-from auditor.jobs.scan.selection import Subject
+from auditor.jobs.scan.matching import Match, Target
+from auditor.jobs.scan.selection import Selection, Subject
 from auditor.judge.catalogue.scans import CONTAINER_UNMATCHED, REPLICAS_EXTRA
+from auditor.model.instance import CountScope, Instance
+from auditor.model.observation import Observation
 from auditor.model.placement import Placement
-from auditor.model.record import Replica
 from auditor.model.result import Finding
-from auditor.naming import listed
-from auditor.runtimes.docker.collect import Brief, Entry, Survey, unread_replica
-from auditor.runtimes.docker.inspection import with_observation
-from auditor.runtimes.docker.labels import Service
+from auditor.naming import host_name, listed
+from auditor.runtimes.interface import Runtime
+
+_FLEET = CountScope("fleet")
 
 
-class Site(NamedTuple):
-    """Where a declared count applies: Compose's on one host, a stack's on one Swarm, any other on all."""
-
-    kind: Literal["host", "swarm", "fleet"]
-    # The host, or the Swarm's manager where one was scanned.
-    engine: int | None = None
-
-
-class Census:
-    def __init__(self, surveys: Sequence[Survey], managers: dict[int, int], brief: Brief) -> None:
-        """`managers` leads from the index of each node to that of the manager that spoke for its Swarm."""
-        self._surveys = surveys
-        self._managers = managers
-        self._brief = brief
-        self.replicas: list[Replica] = []
+class ReplicaCounts:
+    def __init__(
+        self, matches: Sequence[Match], targets: Sequence[Target], selection: Selection, runtime: Runtime
+    ) -> None:
+        # Those to report, numbered, with one for each replica that is absent.
+        self.instances: list[Instance] = []
         self.findings: list[Finding] = []
+        self._selection = selection
+        self._runtime = runtime
         self._reported: list[Subject] = []
         # The Compose projects and stacks that have a service of each name.
         self._projects: dict[str, dict[str, None]] = {}
-        self._take()
+        self._take(matches, targets)
 
-    def _take(self) -> None:
-        matcher, selection = self._brief.matcher, self._brief.selection
-        declared: dict[Target, dict[Site, list[Entry]]] = {target: {} for target in matcher.targets}
-        others: dict[tuple[str, Site], list[Entry]] = {}
-        project_sites: dict[str | None, dict[Site, None]] = {}
-        for index, survey in enumerate(self._surveys):
-            for entry in survey.entries:
-                entry.replica = replace(entry.replica, engine=index)
-                target, service = entry.target, entry.sighting.service
-                site = self._site(index, service, target)
-                if target is None:
-                    others.setdefault((entry.replica.workload, site), []).append(entry)
-                    if service and service.project:
-                        self._projects.setdefault(service.name, {})[service.project] = None
-                else:
-                    declared[target].setdefault(site, []).append(entry)
-                    if target.project and entry.sighting.live:
-                        project_sites.setdefault(target.project, {})[site] = None
-        for target, by_site in declared.items():
+    def _take(self, matches: Sequence[Match], targets: Sequence[Target]) -> None:
+        declared: dict[Target, dict[CountScope, list[Match]]] = {target: {} for target in targets}
+        others: dict[tuple[str, str, CountScope], list[Match]] = {}
+        project_scopes: dict[str | None, dict[CountScope, None]] = {}
+        for match in matches:
+            instance, target = match.instance, match.target
+            if target is None:
+                others.setdefault((instance.workload, instance.container or "", instance.scope), []).append(
+                    match
+                )
+                if instance.service and instance.service.project:
+                    self._projects.setdefault(instance.service.name, {})[instance.service.project] = None
+            else:
+                scope = _FLEET if target.matches else instance.scope
+                declared[target].setdefault(scope, []).append(match)
+                if target.project and instance.phase == "live":
+                    project_scopes.setdefault(target.project, {})[scope] = None
+        for target, by_scope in declared.items():
             if target.findable:
-                for site in {**project_sites.get(target.project, {}), **by_site} or [Site("fleet")]:
-                    self._count(target, site, by_site.get(site, []))
+                for scope in {**project_scopes.get(target.project, {}), **by_scope} or [_FLEET]:
+                    self._count(target, scope, by_scope.get(scope, []))
+            elif self._selection.takes(target.subject):
+                self._reported.append(target.subject)
+                self.findings.append(target.unfindable())
         for key in sorted(others, key=lambda key: key[0]):
             self._report(_numbered(others[key]))
-            if matcher.targets:
+            if targets:
                 self.findings += _unmatched(others[key])
-        for target, finding in matcher.unfindable():
-            if selection.takes(subject := _subject(target)):
-                self._reported.append(subject)
-                self.findings.append(finding)
-        self.findings += selection.idle_names(self._reported)
+        self.findings += self._selection.idle_names(self._reported)
 
-    def _site(self, index: int, service: Service | None, target: Target | None) -> Site:
-        if (target and target.matches) or (service and service.deployer == "orch"):
-            return Site("fleet")
-        if service and service.deployer == "swarm":
-            return Site("swarm", self._managers.get(index))
-        return Site("host", index)
+    def _report(self, numbered: dict[int, Match]) -> None:
+        for number, match in sorted(numbered.items()):
+            if match.selected:
+                self.instances.append(replace(match.instance, number=number))
+                self._reported.append(match.subject)
 
-    def _report(self, numbered: dict[int, Entry]) -> None:
-        for number, entry in sorted(numbered.items()):
-            if entry.selected:
-                self.replicas.append(replace(entry.replica, replica=number))
-                self._reported.append(entry.subject)
-
-    def _count(self, target: Target, site: Site, entries: list[Entry]) -> None:
-        done = [entry for entry in entries if target.workload.may_finish and entry.sighting.succeeded]
-        self._reported += [entry.subject for entry in done if entry.selected]
-        unfinished = [entry for entry in entries if not (done and entry.sighting.succeeded)]
-        live = [entry for entry in unfinished if entry.sighting.live]
-        wanted = max(len(live), 1) if target.workload.placement.every_node else target.workload.replicas
+    def _count(self, target: Target, scope: CountScope, matches: list[Match]) -> None:
+        workload = target.workload
+        live = [each for each in matches if each.instance.phase == "live"]
+        stopped = [each for each in matches if each.instance.phase != "live"]
+        done = [each for each in stopped if workload.may_finish and each.instance.phase == "succeeded"]
+        if done:
+            self._reported += [each.subject for each in done if each.selected]
+            stopped = [each for each in stopped if each.instance.phase == "stopped"]
+        stopped.sort(key=lambda each: -each.instance.created)
+        wanted = max(len(live), 1) if workload.placement.every_node else workload.replicas
         wanted = max(wanted - len(done), min(wanted, len(live)))
-        stopped = [entry for entry in unfinished if not entry.sighting.live]
-        stopped.sort(key=lambda entry: -entry.sighting.created)
-        doubt = self._doubt(site)
+        doubt = self._runtime.doubt(scope)
         # A stopped container says why a replica is absent, unless that replica may be elsewhere.
         numbered = _numbered(live, () if doubt else stopped[: max(wanted - len(live), 0)])
         self._report(numbered)
-        if not self._is_asked_about(target, entries):
+        if not self._is_asked_about(target, matches):
             return
-        if len(live) > wanted:
-            self.findings.append(self._extra(target, site, len(live), wanted))
+        if (staying := sum(not each.instance.outgoing for each in live)) > wanted:
+            self.findings.append(self._extra(target, scope, staying, wanted))
         if len(numbered) < wanted:
-            self._reported.append(_subject(target))
-            absent, free = self._absent(target, site, doubt), _free_numbers(numbered)
-            self.replicas += [replace(absent, replica=next(free)) for _ in range(wanted - len(numbered))]
+            self._reported.append(target.subject)
+            absent, free = self._absent(target, scope, doubt), _free_numbers(numbered)
+            self.instances += [replace(absent, number=next(free)) for _ in range(wanted - len(numbered))]
 
-    def _is_asked_about(self, target: Target, entries: list[Entry]) -> bool:
+    def _is_asked_about(self, target: Target, matches: list[Match]) -> bool:
         """Whether the filters take the workload as a whole, and so the replicas that it lacks."""
-        selection, subjects = self._brief.selection, [entry.subject for entry in entries]
         included, excluded = (
-            test(_subject(target)) or (bool(subjects) and all(map(test, subjects)))
-            for test in (selection.includes, selection.excludes)
+            test(target.subject) or (bool(matches) and all(test(each.subject) for each in matches))
+            for test in (self._selection.includes, self._selection.excludes)
         )
         return included and not excluded
 
-    def _doubt(self, site: Site) -> str | None:
-        """Why a replica that was not seen may exist all the same."""
-        if site.engine is not None:
-            return None
-        if site.kind == "fleet" and (down := [each.name for each in self._surveys if each.host.error]):
-            return f"it may run on {listed(down)}, which did not answer"
-        if site.kind == "swarm" or any(
-            each.host.swarm_node_id and index not in self._managers
-            for index, each in enumerate(self._surveys)
-        ):
-            return "it may run on another node of the Swarm, which only a manager can tell"
-        return None
-
-    def _absent(self, target: Target, site: Site, doubt: str | None) -> Replica:
+    def _absent(self, target: Target, scope: CountScope, doubt: str | None) -> Instance:
         reason = doubt or "no container was found for it"
         if not doubt and target.project:
             reason += f" in the project {target.project}"
-            if site.kind == "fleet" and (projects := self._projects.get(target.workload.service)):
+            if scope.kind == "fleet" and (projects := self._projects.get(target.workload.service)):
                 reason += f" (if it is the one in {listed(projects)}, say so with --project-name)"
-        replica = unread_replica(
-            target.workload.name, target, Placement(strategy="observed", node=None, reason=reason)
+        answering = next(index for index, host in enumerate(self._runtime.hosts) if host.error is None)
+        absent = Instance(
+            workload="",
+            placement=Placement(strategy="observed", node=None, reason=reason),
+            observation=Observation(
+                declared=None, state="untried" if doubt else "not-running", reason=reason
+            ),
+            engine=answering if scope.engine is None else scope.engine,
         )
-        answering = next(index for index, each in enumerate(self._surveys) if each.host.error is None)
-        replica = replace(replica, engine=answering if site.engine is None else site.engine)
-        return with_observation(replica, state="untried" if doubt else "not-running", reason=reason)
+        return target.declaring(absent)
 
-    def _extra(self, target: Target, site: Site, found: int, wanted: int) -> Finding:
-        where = f" on {self._surveys[site.engine or 0].name}" if site.kind == "host" else ""
+    def _extra(self, target: Target, scope: CountScope, found: int, wanted: int) -> Finding:
+        where = f" on {host_name(self._runtime.hosts[scope.engine or 0])}" if scope.kind == "host" else ""
         origin = target.workload.origin
         return REPLICAS_EXTRA(
             f"{target.name}: {found:,} {'replica runs' if found == 1 else 'replicas run'}{where}, and its"
@@ -154,32 +130,31 @@ class Census:
         )
 
 
-def _subject(target: Target) -> Subject:
-    return Subject((target.workload.name,), target.labels)
-
-
-def _free_numbers(taken: dict[int, Entry]) -> Iterator[int]:
+def _free_numbers(taken: dict[int, Match]) -> Iterator[int]:
     return (number for number in count(1) if number not in taken)
 
 
-def _numbered(live: Sequence[Entry], stopped: Sequence[Entry] = ()) -> dict[int, Entry]:
+def _numbered(live: Sequence[Match], stopped: Sequence[Match] = ()) -> dict[int, Match]:
     """A replica keeps its deployer's number. The rest take the lowest free ones, oldest first."""
-    numbered: dict[int, Entry] = {}
+    numbered: dict[int, Match] = {}
     rest = []
-    for entry in (*sorted(live, key=lambda entry: (entry.sighting.created, entry.sighting.name)), *stopped):
-        number = entry.sighting.number
-        if number is None or numbered.setdefault(number, entry) is not entry:
-            rest.append(entry)
+    for match in (
+        *sorted(live, key=lambda match: (match.instance.created, match.instance.name or "")),
+        *stopped,
+    ):
+        number = match.instance.number
+        if number is None or numbered.setdefault(number, match) is not match:
+            rest.append(match)
     numbered.update(zip(_free_numbers(numbered), rest, strict=False))
     return numbered
 
 
-def _unmatched(entries: Sequence[Entry]) -> Iterator[Finding]:
-    if selected := [entry for entry in entries if entry.selected]:
-        names = listed(entry.sighting.name for entry in selected)
-        nodes = listed(entry.replica.placement.node or "" for entry in selected)
+def _unmatched(matches: Sequence[Match]) -> Iterator[Finding]:
+    if selected := [match for match in matches if match.selected]:
+        names = listed(match.instance.name or "" for match in selected)
+        nodes = listed(match.instance.placement.node or "" for match in selected)
         yield CONTAINER_UNMATCHED(
             f"No declaration covers {names} on {nodes}.",
             "Name its file too, tie it to a workload with --match, or leave it out with --exclude.",
-            workload=selected[0].replica.workload,
+            workload=selected[0].instance.workload,
         )

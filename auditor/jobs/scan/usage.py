@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from auditor.jobs.flow import look
 from auditor.judge.catalogue.scans import CPU_THROTTLED, OUT_OF_MEMORY
 from auditor.kernel import cgroup
+from auditor.model.instance import Instance
 from auditor.model.observation import Observation
-from auditor.model.record import Replica
 from auditor.model.result import Finding, Severity
-from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.inspection import observe
+from auditor.runtimes.interface import Runtime
 
 # Starting a container under a small quota takes a few throttled periods, however idle it then is.
 _FEW_PERIODS = 5
@@ -24,27 +24,30 @@ class Throttling(NamedTuple):
     periods: int
 
 
-def throttling_now(engine: Engine, replicas: Sequence[Replica]) -> dict[str, Throttling]:
+def throttling_now(runtime: Runtime, instances: Sequence[Instance]) -> dict[str, Throttling]:
     """The counters only ever rise, so those that have risen are read again, a moment later."""
-    suspects = [each for each in replicas if _totals(each.observation).throttled >= _FEW_PERIODS]
+    suspects = [each for each in instances if _totals(each.observation).throttled >= _FEW_PERIODS]
     if not suspects:
         return {}
     time.sleep(_WINDOW_SECONDS)
     rises = {}
-    for first, second in zip(suspects, observe(engine, suspects), strict=True):
+    for first, second in zip(suspects, look(runtime, suspects), strict=True):
         before, after = _totals(first.observation), _totals(second.observation)
-        if first.container_id and second.observation.state == "running" and after >= before:
-            rises[first.container_id] = Throttling(
-                after.throttled - before.throttled, after.periods - before.periods
-            )
+        if first.id and second.observation.state == "running" and after >= before:
+            rises[first.id] = Throttling(after.throttled - before.throttled, after.periods - before.periods)
     return rises
 
 
-def pressure_findings(replicas: Sequence[Replica], now: Mapping[str, Throttling]) -> Iterator[Finding]:
-    for replica in replicas:
-        seen, workload = replica.observation, replica.workload
-        subject = f"{replica.container_name} on {replica.placement.node}"
-        rise, total = now.get(replica.container_id or ""), _totals(seen)
+def usage_findings(instances: Sequence[Instance], now: Mapping[str, Throttling]) -> Iterator[Finding]:
+    for instance in instances:
+        seen = instance.observation
+        about: dict[str, Any] = {
+            "workload": instance.workload,
+            "node": instance.placement.node,
+            "containers": (instance.id,),
+        }
+        subject = f"{instance.name} on {instance.placement.node}"
+        rise, total = now.get(instance.id or ""), _totals(seen)
         message = ""
         if rise and rise.throttled:
             message = (
@@ -57,10 +60,10 @@ def pressure_findings(replicas: Sequence[Replica], now: Mapping[str, Throttling]
             )
         if message:
             severity: Severity = "warning" if rise else "info"
-            yield CPU_THROTTLED(message, _CPU_FIX, workload=workload, resource="cpu", severity=severity)
+            yield CPU_THROTTLED(message, _CPU_FIX, resource="cpu", **about, severity=severity)
         if seen.kernel and (events := _memory_events(seen.kernel.files)):
             message = f"{subject} {events}."
-            yield OUT_OF_MEMORY(message, _MEMORY_FIX, workload=workload, resource="memory")
+            yield OUT_OF_MEMORY(message, _MEMORY_FIX, resource="memory", **about)
 
 
 def _totals(seen: Observation) -> Throttling:

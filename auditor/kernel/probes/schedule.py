@@ -7,13 +7,24 @@ from typing import Protocol
 
 from auditor.kernel.probes import cpu, memory, pids
 from auditor.kernel.probes.shell import DEADLINE_SECONDS, Target, skipped
-from auditor.lab.errors import EngineError
-from auditor.lab.session import Lab
 from auditor.model.host import Host
+from auditor.model.instance import Instance
 from auditor.model.observation import Probe
-from auditor.model.record import Replica
 from auditor.model.resources import Resource
-from auditor.runtimes.docker.inspection import with_observation
+from auditor.model.result import AuditorError
+
+
+class Access(Protocol):
+    """A run's way into its own containers."""
+
+    def owns(self, instance: Instance) -> bool: ...
+
+    def host_of(self, instance: Instance) -> Host: ...
+
+    def probe_obstacle(self, instance: Instance, resource: Resource) -> str | None: ...
+
+    def execute(self, instance: Instance, command: list[str], seconds: float) -> str:
+        """The output of a command that takes up to that long."""
 
 
 class _Kind(Protocol):
@@ -30,48 +41,42 @@ _KINDS: dict[Resource, _Kind] = {"cpu": cpu, "memory": memory, "pids": pids}
 _MOST_AT_ONCE = 8
 
 
-def probed(lab: Lab, replicas: Sequence[Replica]) -> list[Replica]:
-    probes: dict[int, dict[Resource, Probe]] = {index: {} for index in _chosen(lab, replicas)}
+def probed(instances: Sequence[Instance], lab: Access) -> list[Instance]:
+    probes: dict[int, dict[Resource, Probe]] = {index: {} for index in _chosen(instances, lab)}
     for resource, kind in _KINDS.items():
         targets: dict[int, Target] = {}
         for index in probes:
-            replica = replicas[index]
-            declared, kernel = replica.observation.declared, replica.observation.kernel
-            limit = declared.amount(resource) if declared else None
+            instance = instances[index]
+            limit = instance.declared.amount(resource) if instance.declared else None
             if not isinstance(limit, int):
                 continue
-            if not lab.owns(replica.container_id or ""):
+            if not lab.owns(instance):
                 probes[index][resource] = skipped(limit, "the container does not carry this run's label")
-            elif kernel is None:
+            elif (kernel := instance.observation.kernel) is None:
                 probes[index][resource] = skipped(limit, "its cgroup could not be read")
-            elif resource == "memory" and replica.host_config.get("OomKillDisable"):
-                probes[index][resource] = skipped(limit, "the OOM killer is off, so the load would hang")
+            elif obstacle := lab.probe_obstacle(instance, resource):
+                probes[index][resource] = skipped(limit, obstacle)
             else:
-                execute = partial(_execute, lab, replica.container_id or "")
-                targets[index] = Target(limit, kernel, lab.engine.host, execute)
-        for batch in _batches(kind, targets, lab.engine.host):
+                execute = partial(lab.execute, instance, seconds=DEADLINE_SECONDS)
+                targets[index] = Target(limit, kernel, lab.host_of(instance), execute)
+        for batch in _batches(kind, targets):
             for index, result in zip(batch, _side_by_side(kind, batch.values()), strict=True):
                 probes[index][resource] = result
-    return [
-        with_observation(replica, probes=probes[index]) if index in probes else replica
-        for index, replica in enumerate(replicas)
-    ]
+    return [each.seen(probes=probes[i]) if i in probes else each for i, each in enumerate(instances)]
 
 
-def _chosen(lab: Lab, replicas: Sequence[Replica]) -> list[int]:
+def _chosen(instances: Sequence[Instance], lab: Access) -> list[int]:
     chosen: dict[tuple[str, str | None, str], int] = {}
-    for index, replica in sorted(
-        enumerate(replicas), key=lambda pair: not lab.owns(pair[1].container_id or "")
-    ):
-        if replica.observation.state == "running":
-            chosen.setdefault((replica.workload, replica.container, replica.path), index)
+    for index, instance in sorted(enumerate(instances), key=lambda pair: not lab.owns(pair[1])):
+        if instance.observation.state == "running":
+            chosen.setdefault((instance.workload, instance.container, instance.path), index)
     return list(chosen.values())
 
 
-def _batches(kind: _Kind, targets: dict[int, Target], host: Host) -> Iterator[dict[int, Target]]:
+def _batches(kind: _Kind, targets: dict[int, Target]) -> Iterator[dict[int, Target]]:
     batch: dict[int, Target] = {}
     for index, target in targets.items():
-        if batch and sum(map(kind.demand, [*batch.values(), target])) > kind.capacity(host):
+        if batch and sum(map(kind.demand, [*batch.values(), target])) > kind.capacity(target.host):
             yield batch
             batch = {}
         batch[index] = target
@@ -87,12 +92,8 @@ def _side_by_side(kind: _Kind, targets: Iterable[Target]) -> list[Probe]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _execute(lab: Lab, container_id: str, command: list[str]) -> str:
-    return lab.engine.execute(container_id, command, DEADLINE_SECONDS + lab.engine.api.timeout).output
-
-
 def _attempt(kind: _Kind, target: Target) -> Probe:
     try:
         return kind.probe(target)
-    except EngineError as error:
+    except AuditorError as error:
         return Probe("inconclusive", f"the probe could not run: {error}", target.limit)

@@ -19,11 +19,11 @@ from auditor.model.host import Endpoint
 from auditor.privacy import without_credentials
 from auditor.runtimes.docker.transport import open_pool
 from auditor.runtimes.http import FAILURES, root_cause
+from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | Mapping[str, list[str]]]
 
-DEFAULT_TIMEOUT = 30.0
 _ALREADY_SO = 304
 
 

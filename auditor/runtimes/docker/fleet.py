@@ -1,30 +1,38 @@
-"""Survey several hosts at once, so that one that is down holds up no other."""
+"""List several hosts at once, so that one that is down holds up no other."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from typing import TypeVar
 
 from auditor.judge.catalogue.scans import HOST_REPEATED, HOST_UNREACHABLE
+from auditor.lab.errors import EngineError
 from auditor.model.host import Endpoint, Host
+from auditor.model.instance import Instance
 from auditor.model.result import Finding, UsageError
-from auditor.runtimes.docker.collect import Brief, Survey, survey_host
+from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
+from auditor.runtimes.docker.labels import list_containers
+from auditor.runtimes.interface import ScanQuery
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _HOSTS_AT_ONCE = 64
 
 
 @dataclass
-class Fleet:
-    # In the order of the record's engines.
-    surveys: list[Survey] = field(default_factory=list)
-    # From the index of each Swarm node to that of the manager that spoke for its Swarm.
-    managers: dict[int, int] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+class Member:
+    """One host of a fleet."""
 
-    @property
-    def hosts(self) -> tuple[Host, ...]:
-        return tuple(survey.host for survey in self.surveys)
+    host: Host
+    # Unset where the host did not answer, or is known only through its Swarm's manager.
+    engine: Engine | None = None
+    instances: list[Instance] = field(default_factory=list)
+    # The index of the manager that spoke for its Swarm.
+    manager: int | None = None
+    # Set for that manager: the nodes that a global job reaches.
+    active_nodes: frozenset[str] = frozenset()
 
 
 def endpoints_of(hosts: Sequence[str], contexts: Sequence[str]) -> list[Endpoint]:
@@ -35,58 +43,45 @@ def endpoints_of(hosts: Sequence[str], contexts: Sequence[str]) -> list[Endpoint
     return list(dict.fromkeys(endpoint or DEFAULT_ENDPOINT for endpoint in named or [named_endpoint()]))
 
 
-def survey_fleet(
-    endpoints: Sequence[Endpoint],
-    brief: Brief,
-    timeout: float,
-    connections: ExitStack,
-    progress: Callable[[str], None],
-) -> Fleet:
-    surveys: dict[Endpoint, Survey] = {}
-    progress(f"Scanning {endpoints[0].url if len(endpoints) == 1 else f'{len(endpoints)} hosts'}")
-    look = partial(survey_host, brief=brief, timeout=timeout, connections=connections)
-    for survey in _as_they_finish(look, endpoints):
-        surveys[survey.host.endpoint] = survey
-        if waiting := next((endpoint for endpoint in endpoints if endpoint not in surveys), None):
-            progress(f"Scanned {len(surveys)} of {len(endpoints)} hosts, and waiting for {waiting.url}")
-    fleet = _without_repeats([surveys[endpoint] for endpoint in endpoints])
-    if any(host.swarm_manager for host in fleet.hosts):
-        from auditor.runtimes.docker.swarm.scan import add_tasks
+def list_fleet(
+    query: ScanQuery, connections: ExitStack, findings: list[Finding], *, stopped_too: bool
+) -> list[Member]:
+    def reach(endpoint: Endpoint) -> Member:
+        try:
+            engine = connections.enter_context(Engine(endpoint, query.timeout))
+            return Member(engine.host, engine, list_containers(engine, stopped_too=stopped_too))
+        except EngineError as error:
+            return Member(Host(endpoint=endpoint, error=str(error)))
 
-        add_tasks(fleet, brief)
-    fleet.findings += [
-        HOST_UNREACHABLE(
-            f"Nothing was checked on {host.endpoint.url}: {host.error}",
-            "Bring the host back, or leave it out, and scan again.",
-        )
-        for host in fleet.hosts
-        if host.error is not None
-    ]
-    return fleet
+    endpoints = endpoints_of(query.hosts, query.contexts)
+    reached: dict[Endpoint, Member] = {}
+    query.progress(f"Scanning {endpoints[0].url if len(endpoints) == 1 else f'{len(endpoints)} hosts'}")
+    for member in as_they_finish(reach, endpoints):
+        reached[member.host.endpoint] = member
+        if waiting := next((endpoint for endpoint in endpoints if endpoint not in reached), None):
+            query.progress(f"Scanned {len(reached)} of {len(endpoints)} hosts, and waiting for {waiting.url}")
+    # Two addresses may lead to one engine. Cloned machines share an identity, but not their containers.
+    distinct: dict[object, Member] = {}
+    for member in map(reached.__getitem__, endpoints):
+        host, containers = member.host, frozenset(each.id for each in member.instances)
+        first = distinct.setdefault((host.identity or host.endpoint, host.name, containers), member)
+        if first is not member:
+            message = f"{host.endpoint.url} is the engine at {first.host.endpoint.url}, so it counts once."
+            findings.append(HOST_REPEATED(message, "Name each engine once."))
+        elif host.error is not None:
+            message = f"Nothing was checked on {host.endpoint.url}: {host.error}"
+            findings.append(
+                HOST_UNREACHABLE(message, "Bring the host back, or leave it out, and scan again.")
+            )
+    return list(distinct.values())
 
 
-def _as_they_finish(survey: Callable[[Endpoint], Survey], endpoints: Sequence[Endpoint]) -> Iterator[Survey]:
-    if len(endpoints) == 1:
-        yield survey(endpoints[0])
+def as_they_finish(work: Callable[[T], R], hosts: Sequence[T]) -> Iterator[R]:
+    if len(hosts) <= 1:
+        yield from map(work, hosts)
         return
     # Unlike an executor's, its threads do not keep an interrupted scan waiting for a silent host.
     from multiprocessing.pool import ThreadPool
 
-    with ThreadPool(min(len(endpoints), _HOSTS_AT_ONCE)) as pool:
-        yield from pool.imap_unordered(survey, endpoints)
-
-
-def _without_repeats(surveys: Sequence[Survey]) -> Fleet:
-    """Two addresses may lead to one engine. Cloned machines share an identity, but not their containers."""
-    fleet = Fleet()
-    seen: dict[object, Survey] = {}
-    for survey in surveys:
-        host = survey.host
-        containers = frozenset(entry.sighting.container_id for entry in survey.entries)
-        first = seen.setdefault((host.identity or host.endpoint, host.name, containers), survey)
-        if first is survey:
-            fleet.surveys.append(survey)
-        else:
-            message = f"{host.endpoint.url} is the engine at {first.host.endpoint.url}, so it counts once."
-            fleet.findings.append(HOST_REPEATED(message, "Name each engine once."))
-    return fleet
+    with ThreadPool(min(len(hosts), _HOSTS_AT_ONCE)) as pool:
+        yield from pool.imap_unordered(work, hosts)

@@ -9,6 +9,7 @@ from auditor.model.host import Endpoint, Host
 from auditor.model.resources import Resource
 from auditor.privacy import without_credentials
 from auditor.runtimes.docker.api import Api
+from auditor.runtimes.docker.hops import HOPS, PODMAN_HOPS
 from auditor.runtimes.docker.replies import Created, Reply
 
 # Its /info flag, for each resource that an engine may be unable to limit.
@@ -124,4 +125,5 @@ def host_of(endpoint: Endpoint, version: Version, info: Info, data_root_mark: st
         swarm_node_id=swarm.node_id or None,
         swarm_manager=swarm.control_available,
         swarm_nodes=swarm.nodes,
+        hops=PODMAN_HOPS if podman else HOPS,
     )

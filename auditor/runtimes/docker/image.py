@@ -1,20 +1,18 @@
 """Choose the stand-in image: the one named, else a cached busybox, else this machine's static busybox."""
 
-import io
 import platform
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from auditor.lab.entries import RUN_LABEL, StandIn
 from auditor.lab.guard import GuardError
-from auditor.lab.session import Lab
+from auditor.lab.stand_in import busybox_archive, static_busybox
 from auditor.model.host import Host
 from auditor.model.record import StandInImage
 from auditor.runtimes.docker import images
 from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.lab import DockerLab
 
 _BUSYBOX = "busybox"
 _GO_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -59,7 +57,7 @@ def choose_image(engine: Engine | None, reference: str | None, *, pull: bool) ->
     )
 
 
-def provide_image(lab: Lab, choice: ImageChoice) -> StandInImage:
+def provide_image(lab: DockerLab, choice: ImageChoice) -> StandInImage:
     if isinstance(choice, Pull):
         # A pulled image cannot carry our label, so it stays in the engine's cache.
         choice = StandInImage(choice.reference, images.pull(lab.engine, choice.reference).id, "pulled")
@@ -75,37 +73,6 @@ def provide_image(lab: Lab, choice: ImageChoice) -> StandInImage:
     lab.image_is_own = choice.source == "imported"
     lab.session.journal.write(StandIn(lab.index, choice.id))
     return choice
-
-
-def static_busybox() -> Path | None:
-    for name in ("busybox.static", _BUSYBOX, "/bin/busybox"):
-        if path := shutil.which(name):
-            with Path(path).open("rb") as program:
-                start = program.read(4096)
-            # A dynamic executable names its loader in its first page.
-            if start.startswith(b"\x7fELF") and b"/ld-" not in start:
-                return Path(path)
-    return None
-
-
-def busybox_archive(busybox: Path) -> bytes:
-    import tarfile
-
-    applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
-    program = busybox.read_bytes()
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        folder, binary = tarfile.TarInfo("bin"), tarfile.TarInfo("bin/busybox")
-        folder.type, folder.mode = tarfile.DIRTYPE, 0o755
-        binary.size, binary.mode = len(program), 0o755
-        archive.addfile(folder)
-        archive.addfile(binary, io.BytesIO(program))
-        for applet in applets:
-            if applet != _BUSYBOX:
-                link = tarfile.TarInfo(f"bin/{applet}")
-                link.type, link.linkname = tarfile.SYMTYPE, _BUSYBOX
-                archive.addfile(link)
-    return buffer.getvalue()
 
 
 def _runs_our_binaries(host: Host) -> bool:

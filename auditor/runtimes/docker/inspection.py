@@ -3,17 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from auditor.kernel.host_files import HostFiles
-from auditor.kernel.layout import UnreadError, settings_of
 from auditor.kernel.local import LocalKernel
 from auditor.lab.errors import EngineError, NotFoundError, UnreachableError
 from auditor.model.host import Host
-from auditor.model.observation import Observation
-from auditor.model.record import Replica
+from auditor.model.instance import CgroupRef, Instance
 from auditor.runtimes.docker import confinement
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.reasons import harmless
@@ -28,34 +26,11 @@ _REMOTE_THREADS = 16
 _SECONDS_TO_SETTLE = 0.25
 
 
-def observe(engine: Engine, replicas: Sequence[Replica]) -> list[Replica]:
-    """Where the cgroup files are out of reach, this takes what the stats API tells."""
-    observed = inspect_and_read(engine, replicas)
-    # Podman's stats leave out the pids limit, so they would tell of a loss where there is none.
-    if engine.host.product == "podman":
-        return observed
-    unread = {index: replica for index, replica in enumerate(observed) if replica.observation.kernel_unread}
-    answers = _ask_each(lambda container_id: stats_of(engine.api, container_id), unread, _REMOTE_THREADS)
-    silent = {}
-    counts_pids = "pids" not in engine.host.cannot_limit
-    for index, stats in answers.items():
-        replica = observed[index]
-        if not isinstance(stats, EngineError) and (reading := stats.reading(counts_pids=counts_pids)):
-            observed[index] = with_observation(replica, stats=reading)
-        else:
-            silent[index] = replica
-    # It may have stopped since it was inspected.
-    for index, replica in zip(silent, inspect_and_read(engine, list(silent.values())), strict=True):
-        observed[index] = replica
-    return observed
-
-
-def inspect_and_read(engine: Engine, replicas: Sequence[Replica]) -> list[Replica]:
-    kernel = None if engine.host.endpoint.is_remote else LocalKernel()
-    threads = _LOCAL_THREADS if kernel else _REMOTE_THREADS
-    answers = _ask_each(engine.inspect, dict(enumerate(replicas)), threads)
+def inspect(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
+    threads = _REMOTE_THREADS if engine.host.endpoint.is_remote else _LOCAL_THREADS
+    answers = _ask_each(engine.inspect, dict(enumerate(instances)), threads)
     unsettled = {
-        index: replicas[index]
+        index: instances[index]
         for index, answer in answers.items()
         if isinstance(answer, Inspection) and answer.phase == "unsettled"
     }
@@ -63,22 +38,43 @@ def inspect_and_read(engine: Engine, replicas: Sequence[Replica]) -> list[Replic
         time.sleep(_SECONDS_TO_SETTLE)
         answers |= _ask_each(engine.inspect, unsettled, threads)
     return [
-        with_inspection(replica, answers[index], engine.host, kernel) if index in answers else replica
-        for index, replica in enumerate(replicas)
+        with_inspection(instance, answers[index], engine.host) if index in answers else instance
+        for index, instance in enumerate(instances)
     ]
 
 
-def with_observation(replica: Replica, **changes: object) -> Replica:
-    return replace(replica, observation=replace(replica.observation, **changes))
+def read_kernel(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
+    if engine.host.endpoint.is_remote:
+        return [
+            each.seen(kernel_unread="the engine is remote") if each.cgroup else each for each in instances
+        ]
+    return list(map(LocalKernel().observed, instances))
+
+
+def with_stats(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
+    """Where the cgroup files are out of reach, take what the stats API tells."""
+    told = list(instances)
+    # Podman's stats leave out the pids limit, so they would tell of a loss where there is none.
+    if engine.host.product == "podman":
+        return told
+    unread = {index: each for index, each in enumerate(told) if each.observation.kernel_unread}
+    counts_pids, silent = "pids" not in engine.host.cannot_limit, {}
+    for index, stats in _ask_each(partial(stats_of, engine.api), unread, _REMOTE_THREADS).items():
+        if not isinstance(stats, EngineError) and (reading := stats.reading(counts_pids=counts_pids)):
+            told[index] = told[index].seen(stats=reading)
+        else:
+            silent[index] = told[index]
+    # It may have stopped since it was inspected.
+    for index, instance in zip(silent, read_kernel(engine, inspect(engine, [*silent.values()])), strict=True):
+        told[index] = instance
+    return told
 
 
 def _ask_each(
-    ask: Callable[[str], T], replicas: dict[int, Replica], threads: int
+    ask: Callable[[str], T], instances: dict[int, Instance], threads: int
 ) -> dict[int, T | EngineError]:
-    """Ask about each replica that has a container. An engine that stops answering is asked no more."""
-    waiting = iter(
-        [(index, replica.container_id) for index, replica in replicas.items() if replica.container_id]
-    )
+    """Ask about each one that has a container. An engine that stops answering is asked no more."""
+    waiting = iter([(index, each.id) for index, each in instances.items() if each.id])
     answers: dict[int, T | EngineError] = {}
     outage: list[EngineError] = []
 
@@ -93,7 +89,7 @@ def _ask_each(
 
     pool = ThreadPoolExecutor(threads)
     try:
-        for worker in [pool.submit(work) for _ in range(min(threads, len(replicas)))]:
+        for worker in [pool.submit(work) for _ in range(min(threads, len(instances)))]:
             worker.result()
     finally:
         # After an interruption, the workers must not go on through the list.
@@ -102,19 +98,17 @@ def _ask_each(
     return answers
 
 
-def with_inspection(
-    replica: Replica, answer: Inspection | EngineError, host: Host, kernel: HostFiles | None
-) -> Replica:
+def with_inspection(instance: Instance, answer: Inspection | EngineError, host: Host) -> Instance:
     # What an earlier look found must not stand in for this one.
-    before = replace(replica.observation, kernel=None, kernel_unread=None, stats=None)
+    before = replace(instance.observation, kernel=None, kernel_unread=None, stats=None)
     if isinstance(answer, EngineError):
         if before.state == "not-running":
-            return replica
+            return instance
+        unseen = replace(instance, observation=before, cgroup=None)
         if isinstance(answer, NotFoundError):
-            return replace(replica, observation=replace(before, state="vanished"))
-        return replace(
-            replica, observation=replace(before, state="untried", reason=before.reason or str(answer))
-        )
+            return unseen.seen(state="vanished")
+        return unseen.seen(state="untried", reason=before.reason or str(answer))
+
     state, reason = answer.phase, before.reason
     if state == "unsettled" and before.state in ("not-running", "untried"):
         # The path knows that it will never start.
@@ -134,31 +128,23 @@ def with_inspection(
         hops=hops,
         state=state,
         reason=reason,
-        pid=answer.state.pid or None,
         host_size=host.size,
         runtime=answer.host_config.runtime or None,
         unverifiable=confinement.unverifiable(answer, host),
         default_pids=confinement.default_pids(answer, host),
         writable_by=confinement.writable_by(answer, host),
     )
-    if state in ("running", "paused"):
-        observation = with_kernel(observation, answer.id, kernel)
-    ports = answer.ports
+    placement = instance.placement
+    if ports := answer.ports:
+        # The engine does not list what Swarm's routing mesh publishes.
+        mesh = [port for port in placement.ports if port.ingress and placement.strategy == "observed"]
+        placement = replace(placement, ports=(*ports, *mesh))
     return replace(
-        replica,
-        container_id=answer.id,
-        container_name=answer.name.lstrip("/"),
+        instance,
+        id=answer.id,
+        name=answer.name.lstrip("/"),
+        cgroup=CgroupRef(answer.id, answer.state.pid) if state in ("running", "paused") else None,
         host_config=answer.host_config.as_given(),
-        placement=replace(replica.placement, ports=ports) if ports else replica.placement,
+        placement=placement,
         observation=observation,
     )
-
-
-def with_kernel(observation: Observation, container_id: str, kernel: HostFiles | None) -> Observation:
-    if kernel is None:
-        return replace(observation, kernel_unread="the engine is remote")
-    try:
-        reading = kernel.read(container_id, observation.pid or 0, settings_of(observation))
-    except UnreadError as error:
-        return replace(observation, kernel_unread=str(error))
-    return replace(observation, kernel=reading, host_size=kernel.size, kernel_unread=None, stats=None)

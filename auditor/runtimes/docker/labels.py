@@ -2,10 +2,12 @@
 
 import re
 import time
-from typing import Literal, NamedTuple
 
-from msgspec import Struct
-
+from auditor.model.instance import Instance, Phase, ServiceName
+from auditor.model.observation import Observation
+from auditor.model.placement import Placement
+from auditor.model.workload import Workload
+from auditor.naming import host_name
 from auditor.runtimes.docker.api import Query
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.replies import ListedContainer
@@ -16,37 +18,12 @@ SWARM = "com.docker.swarm."
 ORCH_SERVICE = "orch.service_id"
 _PODMAN_COMPOSE = "io.podman.compose."
 
+_POD_CONTAINER = "io.kubernetes.container.name"
+
+_UNREAD = Observation(declared=None, state="unsettled")
 _LIVE = ("running", "paused", "restarting")
 # A container that was created longer ago than this, and never started, is not starting.
 _SECONDS_TO_START = 60
-
-
-class Service(NamedTuple):
-    deployer: Literal["compose", "swarm", "orch"]
-    # A Compose project or a stack. Empty where there is none.
-    project: str
-    name: str
-
-    def __str__(self) -> str:
-        if self.deployer == "swarm":
-            return f"{self.project}_{self.name}" if self.project else self.name
-        return f"{self.project or self.deployer}/{self.name}"
-
-
-class Sighting(Struct, frozen=True, kw_only=True):
-    """Its labels are for matching and filtering. None of them reaches the record."""
-
-    name: str
-    labels: dict[str, str]
-    container_id: str | None = None
-    created: int = 0
-    # It runs, or is about to.
-    live: bool = True
-    # It exited with status 0.
-    succeeded: bool = False
-    service: Service | None = None
-    # Compose's container number or Swarm's slot, which outlast the container.
-    number: int | None = None
 
 
 class _Listed(ListedContainer, frozen=True):
@@ -54,58 +31,90 @@ class _Listed(ListedContainer, frozen=True):
     status: str = ""
 
 
-def list_containers(engine: Engine, *, stopped_too: bool) -> list[Sighting]:
+def list_containers(engine: Engine, *, stopped_too: bool) -> list[Instance]:
     query: Query = {"all": 1}
     # Podman refuses a filter with a state that it does not have.
     if not stopped_too and engine.host.product == "docker":
         query = {"all": 1, "filters": {"status": [*_LIVE, "created"]}}
     recently = time.time() - _SECONDS_TO_START
-    return [
-        sighting_of(
-            each.name,
-            each.labels or {},
-            each.id,
-            each.created,
-            live=each.state in _LIVE or (each.state == "created" and each.created > recently),
-            succeeded=each.status.startswith("Exited (0)"),
-        )
+    placement = Placement(strategy="observed", node=host_name(engine.host))
+
+    def phase(each: _Listed) -> Phase:
+        if each.state in _LIVE or (each.state == "created" and each.created > recently):
+            return "live"
+        return "succeeded" if each.status.startswith("Exited (0)") else "stopped"
+
+    listed = (
+        instance_of(each.name, each.labels or {}, each.id, placement, phase(each), each.created)
         for each in engine.api.get("/containers/json", list[_Listed], query)
-    ]
+    )
+    # Swarm keeps the containers of old tasks, which say nothing of the present.
+    return [each for each in listed if each.phase == "live" or not is_task(each)]
 
 
-def sighting_of(
+def instance_of(
     name: str,
     labels: dict[str, str],
-    container_id: str | None = None,
+    container_id: str | None,
+    placement: Placement,
+    phase: Phase,
     created: int = 0,
-    *,
-    live: bool = True,
-    succeeded: bool = False,
-) -> Sighting:
+) -> Instance:
     service, digits = _service_and_number(name, labels)
-    number = int(digits) if digits.isdecimal() and len(digits) < 10 else 0
-    return Sighting(
+    return Instance(
+        workload=_workload_name(service) if service else name,
+        placement=placement,
+        observation=_UNREAD,
+        id=container_id,
         name=name,
         labels=labels,
-        container_id=container_id,
+        service=service,
+        container=labels.get(_POD_CONTAINER),
+        number=(int(digits) if digits.isdecimal() and len(digits) < 10 else 0) or None,
         # A global service's tasks then go by name, which has the node's ID, and so keep their order.
         created=0 if service and service.deployer == "swarm" else created,
-        live=live,
-        succeeded=succeeded,
-        service=service,
-        number=number or None,
+        phase=phase,
     )
 
 
-def _service_and_number(container: str, labels: dict[str, str]) -> tuple[Service | None, str]:
+def is_task(instance: Instance) -> bool:
+    return instance.service is not None and instance.service.deployer == "swarm"
+
+
+def services_of(workload: Workload) -> tuple[ServiceName, ...]:
+    if workload.project is not None:
+        project, name = workload.project.name, workload.service
+        return ServiceName("compose", project, name), ServiceName("swarm", project, name)
+    return (ServiceName("orch", "", workload.service_id),) if workload.service_id else ()
+
+
+def labels_of(workload: Workload) -> dict[str, str]:
+    if workload.project is None:
+        return {ORCH_SERVICE: workload.service_id} if workload.service_id else {}
+    project, name = workload.project.name, workload.service
+    return {
+        f"{COMPOSE}project": project,
+        f"{COMPOSE}service": name,
+        STACK_LABEL: project,
+        f"{SWARM}service.name": f"{project}_{name}",
+    }
+
+
+def _workload_name(service: ServiceName) -> str:
+    if service.deployer == "swarm":
+        return f"{service.project}_{service.name}" if service.project else service.name
+    return f"{service.project or service.deployer}/{service.name}"
+
+
+def _service_and_number(container: str, labels: dict[str, str]) -> tuple[ServiceName | None, str]:
     if name := labels.get(f"{SWARM}service.name"):
         stack = labels.get(STACK_LABEL, "")
         slot = labels.get(f"{SWARM}task.name", "").removeprefix(f"{name}.").partition(".")[0]
         if stack and name.startswith(f"{stack}_"):
-            return Service("swarm", stack, name.removeprefix(f"{stack}_")), slot
-        return Service("swarm", "", name), slot
+            return ServiceName("swarm", stack, name.removeprefix(f"{stack}_")), slot
+        return ServiceName("swarm", "", name), slot
     if service_id := labels.get(ORCH_SERVICE):
-        return Service("orch", "", service_id), ""
+        return ServiceName("orch", "", service_id), ""
     project, name = labels.get(f"{COMPOSE}project"), labels.get(f"{COMPOSE}service")
     number = labels.get(f"{COMPOSE}container-number", "")
     if podman_project := labels.get(f"{_PODMAN_COMPOSE}project"):
@@ -116,5 +125,5 @@ def _service_and_number(container: str, labels: dict[str, str]) -> tuple[Service
     # Compose puts its project, service and version on images that it builds, whoever then runs them.
     inherited = f"{COMPOSE}version" in labels and not number
     if project and name and not inherited and labels.get(f"{COMPOSE}oneoff", "").lower() != "true":
-        return Service("compose", project, name), number
+        return ServiceName("compose", project, name), number
     return None, ""

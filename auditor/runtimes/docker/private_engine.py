@@ -6,10 +6,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
+
+from msgspec.structs import replace
 
 from auditor.lab import cgroups
+from auditor.lab.entries import PrivateEngine
 from auditor.lab.errors import EngineError, UnreachableError
+from auditor.lab.session import Session
+from auditor.lab.stand_in import search_path
 from auditor.model.host import Endpoint, Host
 from auditor.runtimes.docker.client import Engine
 
@@ -39,10 +43,6 @@ wait $!
 _WITHOUT_NETWORK = ("--bridge=none", "--iptables=false", "--ip-forward=false")
 
 
-def search_path() -> str:
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
-
-
 def obstacle() -> str | None:
     """Why no private engine can start here."""
     if sys.platform != "linux" or os.geteuid() != 0:
@@ -61,28 +61,36 @@ def expected_host() -> Host:
 
 
 class Daemon:
-    """The caller has journalled `folder` and `cgroup`, and removes both."""
+    """The session's clean-up ends it, by emptying its cgroup."""
 
-    def __init__(self, folder: Path, cgroup: str, *, network: bool, options: Sequence[str] = ()) -> None:
-        self.folder = folder
-        self.cgroup = cgroup
-        self.endpoint = Endpoint(f"unix://{folder}/docker.sock")
+    def __init__(self, session: Session, *, network: bool = False, options: Sequence[str] = ()) -> None:
+        self.folder = session.folder
+        self.cgroup = session.name
+        self.endpoint = Endpoint(f"unix://{self.folder}/docker.sock")
+        self._session = session
         self.options = [*(() if network else _WITHOUT_NETWORK), *options]
         self.launcher: subprocess.Popen[bytes] | None = None
 
-    def start(self, timeout: float) -> Engine:
+    def start(self) -> Engine:
+        session = self._session
         if len(os.fsencode(self.folder / "docker.sock")) > _LONGEST_SOCKET_PATH:
             raise EngineError(f"{self.folder} is too long a path for a socket. Set TMPDIR to a shorter one.")
+        session.journal.write(PrivateEngine(self.cgroup))
         try:
             self.launcher = self._launch()
         except OSError as error:
             raise EngineError(f"A private engine cannot start here: {error}") from error
+        session.connections.callback(self.launcher.wait)
+        session.connections.callback(self.launcher.kill)
         deadline = time.monotonic() + _START_PATIENCE
         while self.launcher.poll() is None and time.monotonic() < deadline:
             try:
-                return Engine(self.endpoint, timeout)
+                engine = session.connections.enter_context(Engine(self.endpoint, session.timeout))
             except UnreachableError:
                 time.sleep(0.01)
+            else:
+                engine.host = replace(engine.host, private=True)
+                return engine
         last_words = (self.folder / "dockerd.log").read_text(errors="replace").strip().splitlines()[-1:]
         raise EngineError(f"The private engine did not start: {''.join(last_words) or 'it said nothing'}")
 

@@ -1,6 +1,6 @@
 """The parts of the engine's replies that we read. Nothing else is decoded, so no secret gets further."""
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, ValidationError, convert, field, structs
 
 from auditor.model.observation import State
 from auditor.model.record import HostConfig
@@ -146,3 +146,10 @@ class Image(Reply, frozen=True):
     id: str
     repo_tags: list[str] | None = None
     labels: dict[str, str] | None = None
+
+
+def limits_in(host_config: HostConfig) -> Resources | None:
+    try:
+        return convert(host_config, ResourceFields).resources()
+    except ValidationError:
+        return None

@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from auditor.lab.stand_in import COMMAND, USER
 from auditor.model.resources import Resources
 from auditor.model.workload import Port
-
-# PID 1 ignores a signal that it has no handler for. Reading a terminal that nobody writes to waits without
-# a fork, which a pids limit of 1 would refuse; `sleep` is for a shell that cannot do that. Both end by
-# themselves should every clean-up fail. It has no `$`, which Compose would interpolate.
-SCRIPT = "trap 'exit 0' TERM; read -t 3600 _ <>/dev/ptmx; sleep 3600 & wait"
-COMMAND = ("sh", "-c", SCRIPT)
-USER = "65534:65534"
 
 
 def container_body(

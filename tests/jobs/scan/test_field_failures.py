@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from auditor.runtimes.docker.private_engine import search_path
+from auditor.lab.stand_in import search_path
 from harness.engines import disposable_engine
 
 pytestmark = pytest.mark.system

@@ -1,21 +1,24 @@
-"""Workload to owned containers, with one module for each way of deploying."""
+"""Workloads to owned containers. A path is a module with `prepare(workloads, options) -> Deployment`."""
 
-from importlib import import_module
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from auditor.model.workload import Dialect
-from auditor.runtimes.deployment import Deployment, Order
-
-# Each is a module here with `prepare(order) -> Deployment`.
-PATHS = ("envelope", "compose", "swarm", "command", "direct")
-
-DEFAULT_PATHS: dict[Dialect, tuple[str, ...]] = {
-    "orch": ("envelope", "direct"),
-    "compose": ("compose", "direct"),
-    "kubernetes": ("direct",),
-}
+from auditor.model.host import Host
+from auditor.model.instance import Instance
+from auditor.model.record import Deployer, PlannedObject
+from auditor.model.workload import Input
+from auditor.runtimes.deployment import PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
 
 
-def prepare(path: str, order: Order) -> Deployment:
-    """Makes nothing. What is wrong with the order is an `InputError` here, before any engine is touched."""
-    deployment: Deployment = import_module(f"auditor.runtimes.docker.paths.{path}").prepare(order)
-    return deployment
+class Deployment(NamedTuple):
+    deployer: Deployer
+    deploy: Callable[[DockerLab, list[PlannedContainer]], Iterable[Instance]]
+    # For --dry-run: what it makes besides a container for each slot.
+    also_makes: tuple[PlannedObject, ...] = ()
+    # Files that it read, besides the declarations.
+    inputs: tuple[Input, ...] = ()
+    # A private engine must have its bridge and firewall.
+    needs_network: bool = False
+    # Raises a `GuardError` if an engine that is not private cannot take this path.
+    check_engine: Callable[[Host], None] | None = None

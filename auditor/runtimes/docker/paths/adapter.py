@@ -3,27 +3,31 @@
 from collections.abc import Sequence
 
 from auditor.lab.errors import EngineError, NotFoundError, RefusedError
-from auditor.lab.session import Lab
-from auditor.model.record import Replica
+from auditor.model.instance import Instance
 from auditor.model.resources import Resources
 from auditor.model.workload import Port
-from auditor.runtimes.deployment import Slot
+from auditor.runtimes.deployment import PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.stand_in import container_body
 
 
 def launch(
-    lab: Lab, slot: Slot, resources: Resources, ports: Sequence[Port], hops: dict[str, Resources]
-) -> Replica:
-    slot = slot._replace(resources=resources).within(lab.engine.host)
-    body = container_body(lab.image_id, slot.resources, ports if slot.address else (), slot.address)
+    lab: DockerLab,
+    one: PlannedContainer,
+    resources: Resources,
+    ports: Sequence[Port],
+    hops: dict[str, Resources],
+) -> Instance:
+    one = one._replace(resources=resources).within(lab.engine.host)
+    body = container_body(lab.image_id, one.resources, ports if one.address else (), one.address)
     try:
-        created = lab.create_container(slot.replica.path, body)
+        created = lab.create_container(one.instance.path, body)
     except NotFoundError:
         raise
     except RefusedError as error:
         # A fault of the engine's own says nothing about the declaration.
         state = "not-running" if error.http_status == 400 else "untried"
-        return slot.filled(None, hops=hops, state=state, reason=str(error))
+        return one.made(None, hops=hops, state=state, reason=str(error))
     warnings = tuple(created.warnings or ())
     try:
         lab.engine.start(created.id)
@@ -36,7 +40,7 @@ def launch(
         if not outcome.error and lab.engine.host.product == "docker":
             # Docker notes on the container whatever kept it from starting. This was something else.
             raise
-        return slot.filled(
+        return one.made(
             created.id, hops=hops, state="not-running", reason=str(error), create_warnings=warnings
         )
-    return slot.filled(created.id, hops=hops, state="running", create_warnings=warnings)
+    return one.made(created.id, hops=hops, state="running", create_warnings=warnings)

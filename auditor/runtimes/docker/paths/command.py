@@ -10,21 +10,24 @@ import msgspec
 
 from auditor.lab.entries import RUN_LABEL, Claim, Teardown, Watched
 from auditor.lab.errors import NotFoundError
+from auditor.lab.owner import Found
 from auditor.lab.ownership import is_claimed
 from auditor.lab.processes import Finished
-from auditor.lab.session import Lab
-from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.lab.stand_in import SCRIPT
+from auditor.model.instance import Instance
+from auditor.model.record import Deployer, ObjectKind, PlannedObject
 from auditor.model.result import InputError, Problem, UsageError
-from auditor.runtimes.deployment import DeployerError, Deployment, Order, Slot
-from auditor.runtimes.docker.objects import Found, ListedKind, labelled
+from auditor.model.workload import Workload
+from auditor.runtimes.deployment import DeployerError, PathOptions, PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.paths import Deployment
 from auditor.runtimes.docker.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
 from auditor.runtimes.docker.paths.deployer_file import DeployerFile, filled_in, read_deployer
 from auditor.runtimes.docker.paths.manifests import MANIFESTS, Subject
 from auditor.runtimes.docker.paths.programs import Program, write_file
-from auditor.runtimes.docker.paths.services import Service, refuse_publishing, services_of
-from auditor.runtimes.docker.stand_in import SCRIPT
+from auditor.runtimes.docker.paths.services import ReplicaGroup, refuse_publishing, services_of
 
-_KINDS: tuple[ListedKind, ...] = ("service", "container", "volume", "network")
+_KINDS: tuple[ObjectKind, ...] = ("service", "container", "volume", "network")
 _ID_LINE = re.compile(r"^[ \t]*([0-9a-f]{12,64})\s*?$", re.MULTILINE)
 _PAUSE = 0.1
 # By then the command itself is at fault.
@@ -35,26 +38,26 @@ _UNPROVEN = (
 )
 
 
-def prepare(order: Order) -> Deployment:
-    if order.deployer is None:
+def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
+    if options.deployer is None:
         raise UsageError("--path command needs --deployer FILE, which has the deploy and teardown commands.")
-    refuse_publishing(order, "command", "a stand-in manifest has no ports")
-    file = read_deployer(order.deployer)
-    for workload in order.workloads:
+    refuse_publishing(options, "command", "a stand-in manifest has no ports")
+    file = read_deployer(options.deployer)
+    for workload in workloads:
         # Only Compose's format can say every limit, and a loss in our own translation would be a false alarm.
         if file.manifest not in (None, "compose", workload.dialect):
             message = f"This deployer takes {file.manifest} manifests, and {workload.origin.file} is not one."
             raise InputError(Problem("usage", message, file.input.file))
-    settings = settings_by_compose(order.workloads)
+    settings = settings_by_compose(workloads)
 
-    def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
-        return _Commands(lab, order, file, settings).deploy(
-            services_of([slot.within(lab.engine.host) for slot in slots])
+    def deploy(lab: DockerLab, planned: list[PlannedContainer]) -> Iterator[Instance]:
+        return _Commands(lab, options, file, settings).deploy(
+            services_of([one.within(lab.engine.host) for one in planned])
         )
 
     planned = tuple(
         PlannedObject("deployment", f"whatever {file.name} makes for {workload.name}", "command")
-        for workload in order.workloads
+        for workload in workloads
         if workload.replicas
     )
     # The commands may well use the default network.
@@ -64,15 +67,17 @@ def prepare(order: Order) -> Deployment:
 class _Commands:
     """The commands run for one service at a time, which is what tells whose a container is."""
 
-    def __init__(self, lab: Lab, order: Order, file: DeployerFile, settings: dict[str, Settings]) -> None:
+    def __init__(
+        self, lab: DockerLab, options: PathOptions, file: DeployerFile, settings: dict[str, Settings]
+    ) -> None:
         self._lab = lab
-        self._order = order
+        self._options = options
         self._file = file
         self._settings = settings
         self._seen: set[str] = set()
         self._more_may_come = False
 
-    def deploy(self, services: list[Service]) -> Iterator[Replica]:
+    def deploy(self, services: list[ReplicaGroup]) -> Iterator[Instance]:
         lab = self._lab
         by_image = [lab.claim("container", "*", image=lab.image_id)] if lab.image_is_own else []
         failures: list[DeployerError] = []
@@ -89,7 +94,7 @@ class _Commands:
                 # One manifest that it refuses must not hide the others.
                 failures.append(program.failure(finished))
                 self._seen.update(self._claimed([*by_name, *by_image]))
-            self._collect(by_name, complete=len(containers) >= len(service.slots))
+            self._collect(by_name, complete=len(containers) >= len(service.planned))
             if finished.status is None or len(failures) == _MOST_FAILURES:
                 break
         self._collect(by_image, complete=not self._more_may_come)
@@ -103,9 +108,9 @@ class _Commands:
             complete &= not (claim.kind == "service" and made)
         self._more_may_come |= not complete
 
-    def _rows(self, service: Service, containers: list[str]) -> Iterator[Replica]:
+    def _rows(self, service: ReplicaGroup, containers: list[str]) -> Iterator[Instance]:
         for index, container_id in enumerate(containers):
-            yield service.slot(index).filled(container_id, state="running")
+            yield service.nth(index).made(container_id, state="running")
         if not containers and any(
             found.id not in self._seen and found.runs(self._lab.image_id) for found in self._labelled()
         ):
@@ -116,21 +121,21 @@ class _Commands:
         )
         yield from service.unmade(len(containers), state="not-running", reason=reason)
 
-    def _run(self, service: Service, name: str) -> tuple[Program, Finished, list[str]]:
+    def _run(self, service: ReplicaGroup, name: str) -> tuple[Program, Finished, list[str]]:
         """The list has the containers whose IDs it printed."""
         lab, file, values = self._lab, self._file, self._values(service, name)
         variables = {f"AUDITOR_{key.upper()}": value for key, value in values.items()}
         program = Program(
-            lab, self._order, f"The deploy command of {file.name}", PROJECT_VARIABLES | variables
+            lab, self._options, f"The deploy command of {file.name}", PROJECT_VARIABLES | variables
         )
         teardown = filled_in(file.teardown, values)
         lab.session.journal.write(
-            Teardown(teardown, file.directory, program.environment, self._order.timeout)
+            Teardown(teardown, file.directory, program.environment, self._options.deploy_timeout)
         )
         finished = program.run(filled_in(file.deploy, values), file.directory)
         return program, finished, self._printed(finished.stdout)
 
-    def _values(self, service: Service, name: str) -> dict[str, str]:
+    def _values(self, service: ReplicaGroup, name: str) -> dict[str, str]:
         lab, resources = self._lab, service.resources
         subject = Subject(lab, name, service, self._settings.get(service.workload.name))
         manifest = MANIFESTS[self._file.manifest or service.workload.dialect](subject)
@@ -142,7 +147,7 @@ class _Commands:
             "manifest": str(
                 write_file(lab, f"{name}.yaml", msgspec.json.format(msgspec.json.encode(manifest)))
             ),
-            "replicas": str(len(service.slots)),
+            "replicas": str(len(service.planned)),
             # To the engine, 0 is no limit.
             "nano_cpus": str(resources.nano_cpus or 0),
             "memory_bytes": str(resources.memory_bytes or 0),
@@ -168,13 +173,13 @@ class _Commands:
                 printed.append(container.id)
         return printed
 
-    def _await_containers(self, service: Service, claims: list[Claim], printed: list[str]) -> list[str]:
+    def _await_containers(self, service: ReplicaGroup, claims: list[Claim], printed: list[str]) -> list[str]:
         deadline = time.monotonic() + self._file.wait
         while True:
             new = [
                 each for each in dict.fromkeys([*self._claimed(claims), *printed]) if each not in self._seen
             ]
-            if time.monotonic() > deadline or (len(new) >= len(service.slots) and self._all_started(new)):
+            if time.monotonic() > deadline or (len(new) >= len(service.planned) and self._all_started(new)):
                 self._seen.update(new)
                 return new
             time.sleep(_PAUSE)
@@ -183,7 +188,7 @@ class _Commands:
         return [found.id for found in self._labelled() if any(is_claimed(claim, found) for claim in claims)]
 
     def _labelled(self) -> list[Found]:
-        listed = labelled(self._lab.engine, "container", f"{RUN_LABEL}={self._lab.session.run_id}")
+        listed = self._lab.owner.labelled("container", f"{RUN_LABEL}={self._lab.session.run_id}")
         return sorted(filterfalse(self._of_another_path, listed), key=lambda found: found.name)
 
     def _of_another_path(self, found: Found) -> bool:

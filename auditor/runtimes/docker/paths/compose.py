@@ -6,15 +6,17 @@ from typing import NamedTuple
 import msgspec
 
 from auditor.lab.errors import RefusedError
+from auditor.lab.owner import Found
 from auditor.lab.processes import Finished
-from auditor.lab.session import Lab
+from auditor.model.instance import Instance
 from auditor.model.observation import State
-from auditor.model.record import Deployer, PlannedObject, Replica
+from auditor.model.record import Deployer, PlannedObject
 from auditor.model.resources import Resources
 from auditor.model.result import UsageError
-from auditor.model.workload import Port
-from auditor.runtimes.deployment import Deployment, Order, Slot
-from auditor.runtimes.docker.objects import Found
+from auditor.model.workload import Port, Workload
+from auditor.runtimes.deployment import PathOptions, PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.paths import Deployment
 from auditor.runtimes.docker.paths.adapter import launch
 from auditor.runtimes.docker.paths.compose_file import (
     PROJECT_VARIABLES,
@@ -23,7 +25,7 @@ from auditor.runtimes.docker.paths.compose_file import (
     settings_by_compose,
 )
 from auditor.runtimes.docker.paths.programs import Program, write_file
-from auditor.runtimes.docker.paths.services import Service, services_of
+from auditor.runtimes.docker.paths.services import ReplicaGroup, services_of
 from auditor.runtimes.docker.stand_in import container_body
 from auditor.sources.compose.program import find_compose
 from auditor.sources.compose.resources import service_resources
@@ -41,26 +43,26 @@ class _Refusal(NamedTuple):
     reason: str | None
 
 
-def prepare(order: Order) -> Deployment:
-    if other := next((workload for workload in order.workloads if workload.project is None), None):
+def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
+    if other := next((workload for workload in workloads if workload.project is None), None):
         raise UsageError(
             f"--path compose deploys Compose files, and {other.origin.file} is not one. "
             "Use --path direct, swarm or command for it."
         )
-    settings = settings_by_compose(order.workloads)
-    share_network = sum(workload.replicas for workload in order.workloads) >= _WORTH_SHARING
+    settings = settings_by_compose(workloads)
+    share_network = sum(workload.replicas for workload in workloads) >= _WORTH_SHARING
     holder = PlannedObject("container", "an idle holder of the stand-ins' empty network", "compose")
 
-    def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
+    def deploy(lab: DockerLab, planned: list[PlannedContainer]) -> Iterator[Instance]:
         network_mode = _empty_network(lab) if share_network else "none"
-        return _Project(lab, order, settings, network_mode).deploy(
-            services_of([slot.within(lab.engine.host) for slot in slots])
+        return _Project(lab, options, settings, network_mode).deploy(
+            services_of([one.within(lab.engine.host) for one in planned])
         )
 
     return Deployment(Deployer("compose", _NAME), deploy, (holder,) if share_network else ())
 
 
-def _empty_network(lab: Lab) -> str:
+def _empty_network(lab: DockerLab) -> str:
     """Compose cannot switch networking off, and setting up even mode `none` is over half of a start."""
     holder = lab.create_container("network", container_body(lab.image_id, Resources())).id
     try:
@@ -74,18 +76,20 @@ def _empty_network(lab: Lab) -> str:
 class _Project:
     """A project of stand-ins, under a name that nobody else has."""
 
-    def __init__(self, lab: Lab, order: Order, settings: dict[str, Settings], network_mode: str) -> None:
+    def __init__(
+        self, lab: DockerLab, options: PathOptions, settings: dict[str, Settings], network_mode: str
+    ) -> None:
         self._lab = lab
-        self._order = order
+        self._options = options
         self._settings = settings
         self._network_mode = network_mode
         self._name = lab.unique_name("compose")
 
-    def deploy(self, services: list[Service]) -> Iterator[Replica]:
+    def deploy(self, services: list[ReplicaGroup]) -> Iterator[Instance]:
         stand_ins = {"services": {service.name: self._stand_in(service) for service in services}}
         self._file = write_file(self._lab, f"{self._name}.json", msgspec.json.encode(stand_ins))
         self._compose = Program(
-            self._lab, self._order, _NAME, PROJECT_VARIABLES | {"COMPOSE_PROGRESS": "quiet"}
+            self._lab, self._options, _NAME, PROJECT_VARIABLES | {"COMPOSE_PROGRESS": "quiet"}
         )
         # With --compatibility, Compose joins the parts of a name with underscores.
         self._claim = self._lab.claim("container", f"{self._name}[-_]*", {_PROJECT_LABEL: self._name})
@@ -95,16 +99,16 @@ class _Project:
         for service in services:
             yield from self._rows(service, made.get(service.name, []), refusals.get(service.name))
 
-    def _stand_in(self, service: Service) -> Settings:
+    def _stand_in(self, service: ReplicaGroup) -> Settings:
         stand_in = compose_service(self._lab, self._settings[service.workload.name], service)
         stand_in |= {"pull_policy": "never", "network_mode": self._network_mode}
-        address = service.slots[0].address
+        address = service.planned[0].address
         if address and service.workload.ports:
             ports = [_published(port, address) for port in service.workload.ports]
             stand_in |= {"network_mode": "bridge", "ports": ports}
         return stand_in
 
-    def _up_all(self, services: list[Service]) -> dict[str, _Refusal]:
+    def _up_all(self, services: list[ReplicaGroup]) -> dict[str, _Refusal]:
         """Gives the engine's reason for each service that it would not run."""
         finished = self._up()
         if finished.status == 0:
@@ -133,7 +137,7 @@ class _Project:
         options = [f"--project-name={self._name}", f"--file={self._file}", "--ansi=never"]
         return self._compose.run([*find_compose(), *options, "up", "--detach", *only], self._file.parent)
 
-    def _refusal(self, service: Service) -> _Refusal | None:
+    def _refusal(self, service: ReplicaGroup) -> _Refusal | None:
         """In the engine's words, since Compose's are never recorded. None if the engine is not the cause."""
         lab = self._lab
         for container in self._containers(settle=False).get(service.name, ()):
@@ -141,7 +145,7 @@ class _Project:
             if outcome.error and not outcome.command_unrunnable:
                 return _Refusal("not-running", outcome.error)
         # A refused create leaves nothing to ask about, and Podman forgets why a start failed.
-        tried = launch(lab, service.slots[0], service.resources, (), {}).observation
+        tried = launch(lab, service.planned[0], service.resources, (), {}).observation
         return None if tried.state == "running" else _Refusal(tried.state, tried.reason)
 
     def _containers(self, *, settle: bool) -> dict[str, list[Found]]:
@@ -151,13 +155,15 @@ class _Project:
             by_service.setdefault(container.labels.get(_SERVICE_LABEL, ""), []).append(container)
         return by_service
 
-    def _rows(self, service: Service, containers: list[Found], refusal: _Refusal | None) -> Iterator[Replica]:
+    def _rows(
+        self, service: ReplicaGroup, containers: list[Found], refusal: _Refusal | None
+    ) -> Iterator[Instance]:
         hops = {"resolved": service_resources(self._settings[service.workload.name])}
         for index, container in enumerate(containers):
             if refusal is None or self._lab.engine.inspect(container.id).phase == "running":
-                yield service.slot(index).filled(container.id, hops=hops, state="running")
+                yield service.nth(index).made(container.id, hops=hops, state="running")
             else:
-                yield service.slot(index).filled(container.id, hops=hops, **refusal._asdict())
+                yield service.nth(index).made(container.id, hops=hops, **refusal._asdict())
         refusal = refusal or _Refusal("not-running", "Compose made no container for it")
         yield from service.unmade(len(containers), hops=hops, **refusal._asdict())
 

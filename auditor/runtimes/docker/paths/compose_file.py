@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from auditor.lab.session import Lab
+from auditor.lab.stand_in import COMMAND, USER
 from auditor.model.workload import Workload
-from auditor.runtimes.docker.paths.services import Service
-from auditor.runtimes.docker.stand_in import COMMAND, USER
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.paths.services import ReplicaGroup
 from auditor.sources.compose.config import resolve
 from auditor.sources.compose.resources import lookup
 
@@ -57,7 +57,7 @@ def settings_by_compose(workloads: Sequence[Workload]) -> dict[str, Settings]:
     }
 
 
-def harmless_service(lab: Lab) -> Settings:
+def harmless_service(lab: DockerLab) -> Settings:
     """What both Compose and `docker stack` accept."""
     return {
         # An ID is never looked up in a registry.
@@ -74,14 +74,14 @@ def harmless_service(lab: Lab) -> Settings:
     }
 
 
-def compose_service(lab: Lab, settings: Settings, service: Service) -> Settings:
+def compose_service(lab: DockerLab, settings: Settings, service: ReplicaGroup) -> Settings:
     settings = _without(settings, {_KEY_OF[resource] for resource in service.untried})
     return {
         **settings,
         **harmless_service(lab),
         "network_mode": "none",
         "security_opt": ["no-new-privileges"],
-        "deploy": {**settings.get("deploy", {}), "replicas": len(service.slots)},
+        "deploy": {**settings.get("deploy", {}), "replicas": len(service.planned)},
     }
 
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 
-from auditor.lab.session import Lab
-from auditor.model.record import Deployer, Replica
-from auditor.runtimes.deployment import Deployment, Order, Slot
+from auditor.model.instance import Instance
+from auditor.model.record import Deployer
+from auditor.model.workload import Workload
+from auditor.runtimes.deployment import PathOptions, PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.paths import Deployment
 from auditor.runtimes.docker.paths.adapter import launch
 
 
-def prepare(order: Order) -> Deployment:
-    def deploy(lab: Lab, slots: list[Slot]) -> Iterable[Replica]:
-        return lab.session.workers.map(lambda slot: launch(lab, slot, slot.resources, slot.ports, {}), slots)
+def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
+    def deploy(lab: DockerLab, planned: list[PlannedContainer]) -> Iterable[Instance]:
+        return lab.session.workers.map(lambda one: launch(lab, one, one.resources, one.ports, {}), planned)
 
     return Deployment(Deployer("direct", "the engine's API"), deploy)

@@ -9,12 +9,14 @@ from typing import Any, Literal
 
 import msgspec
 
-from auditor.lab.session import Lab
-from auditor.model.record import Deployer, Replica
+from auditor.model.instance import Instance
+from auditor.model.record import Deployer
 from auditor.model.resources import Resources
 from auditor.model.result import InputError, Problem
-from auditor.model.workload import Input, Port
-from auditor.runtimes.deployment import Deployment, Order, Slot
+from auditor.model.workload import Input, Port, Workload
+from auditor.runtimes.deployment import PathOptions, PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.paths import Deployment
 from auditor.runtimes.docker.paths.adapter import launch
 from auditor.sources.documents import convert, documents
 from auditor.sources.files import read_files
@@ -61,34 +63,34 @@ class _Payload(msgspec.Struct):
     resources: Resources = Resources()
 
 
-def prepare(order: Order) -> Deployment:
-    name = order.contract or "orch"
+def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
+    name = options.contract or "orch"
     files = read_files([str(_BUILT_IN.get(name, name))])
     found = [document for file in files for document in documents(file)]
     if len(found) != 1:
         raise InputError(Problem("required", f"A contract is one YAML document, not {len(found)}.", name))
     contract = convert(found[0], Contract)
 
-    def deploy(lab: Lab, slots: list[Slot]) -> Iterable[Replica]:
-        return lab.session.workers.map(lambda slot: _deliver(lab, slot, contract), slots)
+    def deploy(lab: DockerLab, planned: list[PlannedContainer]) -> Iterable[Instance]:
+        return lab.session.workers.map(lambda one: _deliver(lab, one, contract), planned)
 
     inputs = () if name in _BUILT_IN else (Input(files[0].name, files[0].sha256),)
     return Deployment(Deployer("envelope", contract.name, model=True), deploy, inputs=inputs)
 
 
-def _deliver(lab: Lab, slot: Slot, contract: Contract) -> Replica:
-    replica = slot.replica
+def _deliver(lab: DockerLab, one: PlannedContainer, contract: Contract) -> Instance:
+    instance = one.instance
     known_to_server = {
-        "task": {"service": replica.workload, "replica": replica.replica, "node": replica.placement.node},
-        "ports": slot.ports,
-        "resources": msgspec.to_builtins(slot.resources),
+        "task": {"service": instance.workload, "replica": instance.number, "node": instance.placement.node},
+        "ports": one.ports,
+        "resources": msgspec.to_builtins(one.resources),
     }
     wire = msgspec.json.encode(_carried(known_to_server, contract.envelope))
     # From here on we are the agent, which knows only what came over the wire.
     arrived = msgspec.json.decode(wire)
     spec = msgspec.convert(_carried(arrived, contract.agent), _Payload)
     hops = {"envelope": msgspec.convert(arrived, _Payload).resources, "agent": spec.resources}
-    return launch(lab, slot, spec.resources, spec.ports, hops)
+    return launch(lab, one, spec.resources, spec.ports, hops)
 
 
 def _carried(fields: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from auditor.lab.session import Lab
+from auditor.lab.stand_in import COMMAND
 from auditor.model.resources import Requests, Resources
 from auditor.model.workload import Dialect
+from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths.compose_file import Settings, compose_service
-from auditor.runtimes.docker.paths.services import Service
-from auditor.runtimes.docker.stand_in import COMMAND
+from auditor.runtimes.docker.paths.services import ReplicaGroup
 
 _NOBODY = 65534
 
 
 class Subject(NamedTuple):
-    lab: Lab
+    lab: DockerLab
     # Unique, and valid as a name in each dialect.
     name: str
-    service: Service
+    service: ReplicaGroup
     # Its resource settings as Compose resolved them, if it comes from a Compose file.
     settings: Settings | None
 
@@ -39,7 +39,7 @@ def _orch(subject: Subject) -> dict[str, Any]:
     return {
         "name": subject.name,
         "image": subject.lab.image_reference,
-        "replicas": len(subject.service.slots),
+        "replicas": len(subject.service.planned),
         "resources": _quantities(subject.service.resources),
     }
 
@@ -73,7 +73,7 @@ def _kubernetes(subject: Subject) -> dict[str, Any]:
         "kind": "Deployment",
         "metadata": {"name": subject.name, "labels": labels},
         "spec": {
-            "replicas": len(service.slots),
+            "replicas": len(service.planned),
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": pod},
         },

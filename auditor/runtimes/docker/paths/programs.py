@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from auditor.lab.processes import Finished, run_program
-from auditor.lab.session import Lab
 from auditor.model.host import Host
-from auditor.runtimes.deployment import DeployerError, Order
+from auditor.runtimes.deployment import DeployerError, PathOptions
+from auditor.runtimes.docker.lab import DockerLab
 
 
 def engine_environment(host: Host) -> dict[str, str | None]:
@@ -28,7 +28,7 @@ def engine_environment(host: Host) -> dict[str, str | None]:
     }
 
 
-def write_file(lab: Lab, name: str, content: bytes) -> Path:
+def write_file(lab: DockerLab, name: str, content: bytes) -> Path:
     """Put a file in the run's own folder, which only its user can enter."""
     path = lab.session.folder / name
     with _local_failures(f"Cannot write {path}"):
@@ -39,12 +39,14 @@ def write_file(lab: Lab, name: str, content: bytes) -> Path:
 class Program:
     """One deployer's calls, which share one deadline."""
 
-    def __init__(self, lab: Lab, order: Order, name: str, environment: Mapping[str, str | None]) -> None:
+    def __init__(
+        self, lab: DockerLab, options: PathOptions, name: str, environment: Mapping[str, str | None]
+    ) -> None:
         self.name = name
         self.environment = {**engine_environment(lab.engine.host), **environment}
-        self.deadline = time.monotonic() + order.timeout
+        self.deadline = time.monotonic() + options.deploy_timeout
         self._lab = lab
-        self._order = order
+        self._options = options
 
     def run(self, command: Sequence[str], directory: str | Path) -> Finished:
         with _local_failures(f"Cannot run {self.name}"):
@@ -57,14 +59,14 @@ class Program:
             )
 
     def show(self, finished: Finished) -> None:
-        self._order.announce(finished.quoted(self.name))
+        self._options.announce(finished.quoted(self.name))
 
     def failure(self, finished: Finished) -> DeployerError:
         """Show what it said, and give the error to raise."""
         self.show(finished)
         if finished.status is None:
             return DeployerError(
-                f"{self.name} did not finish within {self._order.timeout:g} s, and was ended. "
+                f"{self.name} did not finish within {self._options.deploy_timeout:g} s, and was ended. "
                 "Check it, or raise --deploy-timeout."
             )
         return DeployerError(f"{self.name} {finished.ending}. Its own message is on standard error.")

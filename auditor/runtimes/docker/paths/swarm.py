@@ -7,12 +7,15 @@ from functools import cache
 from auditor.lab.entries import RUN_LABEL, Watched
 from auditor.lab.errors import RefusedError, TimedOutError
 from auditor.lab.guard import GuardError
-from auditor.lab.session import Lab
 from auditor.model.host import Host
-from auditor.model.record import Deployer, PlannedObject, Replica
-from auditor.runtimes.deployment import DeployerError, Deployment, Order, Slot
+from auditor.model.instance import Instance
+from auditor.model.record import Deployer, PlannedObject
+from auditor.model.workload import Workload
+from auditor.runtimes.deployment import DeployerError, PathOptions, PlannedContainer
+from auditor.runtimes.docker.lab import DockerLab
+from auditor.runtimes.docker.paths import Deployment
 from auditor.runtimes.docker.paths.programs import Program
-from auditor.runtimes.docker.paths.services import Service, refuse_publishing, services_of
+from auditor.runtimes.docker.paths.services import ReplicaGroup, refuse_publishing, services_of
 from auditor.runtimes.docker.swarm import api as swarm
 from auditor.runtimes.docker.swarm import specs
 from auditor.runtimes.docker.swarm.api import STACK_LABEL, Task
@@ -30,19 +33,19 @@ _STACK_LACKS = "`docker stack config` has no such service, since it reads no ove
 _STACK_AMOUNT = "`docker stack config` gives it a CPU amount that is not a number"
 
 
-def prepare(order: Order) -> Deployment:
+def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
     refuse_publishing(
-        order, "swarm", "Swarm binds a port on every address, so it would clash with the control"
+        options, "swarm", "Swarm binds a port on every address, so it would clash with the control"
     )
-    ways = dict.fromkeys(_STACK if workload.project else _API for workload in order.workloads)
+    ways = dict.fromkeys(_STACK if workload.project else _API for workload in workloads)
     docker = find_docker() if _STACK in ways else ""
 
-    def deploy(lab: Lab, slots: list[Slot]) -> Iterator[Replica]:
-        return _Services(lab, order, docker).deploy(services_of(slots))
+    def deploy(lab: DockerLab, planned: list[PlannedContainer]) -> Iterator[Instance]:
+        return _Services(lab, options, docker).deploy(services_of(planned))
 
     planned = tuple(
         PlannedObject("service", f"a stand-in service for {workload.name}", "swarm")
-        for workload in order.workloads
+        for workload in workloads
         if workload.replicas
         for _ in workload.containers
     )
@@ -60,16 +63,16 @@ def _check_manager(host: Host) -> None:
 class _Services:
     """The run's services, which share one stack name however they are made."""
 
-    def __init__(self, lab: Lab, order: Order, docker: str) -> None:
+    def __init__(self, lab: DockerLab, options: PathOptions, docker: str) -> None:
         self._lab = lab
-        self._order = order
+        self._options = options
         self._name = lab.unique_name("swarm")
-        self._stack = Stack(lab, order, docker, self._name)
+        self._stack = Stack(lab, options, docker, self._name)
         self._resolve = cache(self._stack.resolve)
         # The manager's reason, by the name of the service that it would not create.
         self._refusals: dict[str, str] = {}
 
-    def deploy(self, services: list[Service]) -> Iterator[Replica]:
+    def deploy(self, services: list[ReplicaGroup]) -> Iterator[Instance]:
         specs = []
         for service in services:
             spec = self._spec(service)
@@ -81,7 +84,7 @@ class _Services:
         if specs:
             yield from self._run(specs)
 
-    def _spec(self, service: Service) -> Spec | str:
+    def _spec(self, service: ReplicaGroup) -> Spec | str:
         """Or why there is none."""
         workload, host = service.workload, self._lab.engine.host
         if workload.project is None:
@@ -94,8 +97,8 @@ class _Services:
         except QuantityError:
             return _STACK_AMOUNT
 
-    def _run(self, specs: list[Spec]) -> Iterator[Replica]:
-        lab, deadline = self._lab, time.monotonic() + self._order.timeout
+    def _run(self, specs: list[Spec]) -> Iterator[Instance]:
+        lab, deadline = self._lab, time.monotonic() + self._options.deploy_timeout
         if lab.engine.host.private:
             swarm.become_manager(lab.engine)
         pattern, labels = f"{self._name}_*", {STACK_LABEL: self._name}
@@ -145,7 +148,7 @@ class _Services:
             self._refusals[spec.service.name] = str(error)
 
     def _deploy_stack(self, specs: list[Spec]) -> None:
-        program = Program(self._lab, self._order, f"`{_STACK}`", {})
+        program = Program(self._lab, self._options, f"`{_STACK}`", {})
         finished = self._stack.deploy(program, specs)
         missing = self._missing(specs)
         if finished.status == 1:
@@ -175,6 +178,6 @@ class _Services:
     def _too_slow(self, tasks: list[Task]) -> str:
         waiting = next((f"; {task.reason}" for task in tasks if not is_decided(task)), "")
         return (
-            f"Swarm did not start its tasks within {self._order.timeout:g} s{waiting}. "
+            f"Swarm did not start its tasks within {self._options.deploy_timeout:g} s{waiting}. "
             "Check it, or raise --deploy-timeout."
         )

@@ -11,9 +11,9 @@ from auditor.kernel.layout import UnreadError
 from auditor.kernel.reader import Dump
 from auditor.lab.entries import Watched
 from auditor.lab.errors import EngineError
-from auditor.lab.session import Lab
+from auditor.lab.stand_in import USER
 from auditor.lab.sweep import WORKERS
-from auditor.runtimes.docker.stand_in import USER
+from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.swarm import api as swarm
 from auditor.runtimes.docker.swarm.api import Task
 from auditor.runtimes.docker.swarm.cluster import task_output
@@ -22,7 +22,7 @@ _PAUSE = 0.1
 _PULL_SECONDS = 300.0
 
 
-def _spec(lab: Lab, name: str, image: str) -> dict[str, Any]:
+def _spec(lab: DockerLab, name: str, image: str) -> dict[str, Any]:
     return {
         "Name": name,
         "Labels": lab.labels,
@@ -49,7 +49,7 @@ def _spec(lab: Lab, name: str, image: str) -> dict[str, Any]:
 
 
 def read_nodes(
-    lab: Lab, image: str, node_ids: Set[str], stop: threading.Event, *, pulls: bool
+    lab: DockerLab, image: str, node_ids: Set[str], stop: threading.Event, *, pulls: bool
 ) -> dict[str, Dump | str]:
     """For each node, its cgroups or the reason why there are none."""
     name = lab.unique_name("agent")
@@ -70,7 +70,7 @@ def read_nodes(
 
 
 def _wait(
-    lab: Lab, service_id: str, node_ids: Set[str], deadline: float, stop: threading.Event
+    lab: DockerLab, service_id: str, node_ids: Set[str], deadline: float, stop: threading.Event
 ) -> dict[str, Task]:
     """Each task is journalled, so that the clean-up waits until its node has let go of it."""
     watched: set[str] = set()
@@ -86,7 +86,7 @@ def _wait(
         stop.wait(_PAUSE)
 
 
-def _dump(lab: Lab, task: Task | None) -> Dump | str:
+def _dump(lab: DockerLab, task: Task | None) -> Dump | str:
     if task is None:
         return "Swarm gave its node no task of the agent's job"
     if not task.ended:

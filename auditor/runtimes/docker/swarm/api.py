@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import field, structs
 
 from auditor.model.resources import Requests, Resources
+from auditor.model.workload import Port
 from auditor.runtimes.docker.api import Query
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.identity import describe
@@ -67,6 +68,25 @@ class ServiceSpec(Reply, frozen=True):
     mode: _Mode = _Mode()
 
 
+class _PortConfig(Reply, frozen=True):
+    protocol: str = "tcp"
+    target_port: int = 0
+    published_port: int = 0
+    publish_mode: str = ""
+
+
+class _Ports(Reply, frozen=True):
+    ports: list[_PortConfig] | None = None
+
+    def published(self, mode: str) -> tuple[Port, ...]:
+        found = (
+            Port(port.protocol, port.target_port, port.published_port, ingress=mode == "ingress")
+            for port in self.ports or ()
+            if port.published_port and port.publish_mode == mode
+        )
+        return tuple(dict.fromkeys(found))
+
+
 class _Update(Reply, frozen=True):
     state: str = ""
     message: str = ""
@@ -75,6 +95,7 @@ class _Update(Reply, frozen=True):
 class Service(Reply, frozen=True):
     id: str = field(name="ID")
     spec: ServiceSpec = ServiceSpec()
+    endpoint: _Ports = _Ports()
     update_status: _Update | None = None
 
 
@@ -88,6 +109,7 @@ class TaskStatus(Reply, frozen=True):
     message: str = ""
     err: str = ""
     container_status: _ContainerStatus | None = None
+    port_status: _Ports = _Ports()
 
 
 class Task(Reply, frozen=True):
@@ -115,12 +137,23 @@ class Task(Reply, frozen=True):
         return f"its task is {self.status.state}: {harmless(self.status.err) or self.status.message}"
 
     @property
-    def pid(self) -> int | None:
-        return (self.status.container_status or _ContainerStatus()).pid or None
+    def pid(self) -> int:
+        return (self.status.container_status or _ContainerStatus()).pid
+
+
+class _Platform(Reply, frozen=True):
+    architecture: str = ""
+
+
+class _Software(Reply, frozen=True):
+    engine_version: str = ""
 
 
 class _Description(Reply, frozen=True):
     hostname: str = ""
+    resources: _Amounts = _Amounts()
+    platform: _Platform = _Platform()
+    engine: _Software = _Software()
 
 
 class _NodeSpec(Reply, frozen=True):

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from auditor.lab.session import Lab
+from auditor.lab.stand_in import COMMAND, USER
 from auditor.model.host import Host
 from auditor.model.resources import Requests, Resources
 from auditor.model.workload import Constraint
+from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths.compose_file import Settings, resource_settings
-from auditor.runtimes.docker.paths.services import Service
-from auditor.runtimes.docker.stand_in import COMMAND, USER
+from auditor.runtimes.docker.paths.services import ReplicaGroup
 from auditor.runtimes.docker.swarm.api import STACK_LABEL
 from auditor.sources.compose.resources import lookup, service_requests, service_resources
 
@@ -21,7 +21,7 @@ _EXPRESSIBLE = re.compile(r"[a-z_][\w.-]+[=!]=[\w:\s.*()?+\[\]\\^$|/-]+", re.IGN
 
 
 class Spec(NamedTuple):
-    service: Service
+    service: ReplicaGroup
     resources: Resources
     requests: Requests
     # Unset for a global service.
@@ -34,7 +34,7 @@ class Spec(NamedTuple):
     # `deploy.resources`, as `docker stack config` printed it. Unset for a service made through the API.
     printed: Settings | None = None
 
-    def stack_settings(self, lab: Lab) -> Settings:
+    def stack_settings(self, lab: DockerLab) -> Settings:
         """Its `deploy` block in a stack file."""
         return {
             **({"mode": "global"} if self.replicas is None else {"replicas": self.replicas}),
@@ -49,7 +49,7 @@ class Spec(NamedTuple):
             },
         }
 
-    def api_body(self, lab: Lab, stack: str, name: str) -> dict[str, Any]:
+    def api_body(self, lab: DockerLab, stack: str, name: str) -> dict[str, Any]:
         labels, limits, requests = lab.labels | {STACK_LABEL: stack}, self.resources, self.requests
         return {
             "Name": name,
@@ -81,7 +81,7 @@ class Spec(NamedTuple):
         }
 
 
-def from_stack(service: Service, resolved: Mapping[str, Any], host: Host) -> Spec:
+def from_stack(service: ReplicaGroup, resolved: Mapping[str, Any], host: Host) -> Spec:
     settings, placement = resource_settings(resolved), lookup(resolved, "deploy", "placement") or {}
     count = lookup(resolved, "deploy", "replicas")
     everywhere = lookup(resolved, "deploy", "mode") in ("global", "global-job")
@@ -90,7 +90,7 @@ def from_stack(service: Service, resolved: Mapping[str, Any], host: Host) -> Spe
         service_resources(settings),
         service_requests(settings),
         # Never more than the guard has counted.
-        _replicas(service, everywhere, min(1 if count is None else count, len(service.slots))),
+        _replicas(service, everywhere, min(1 if count is None else count, len(service.planned))),
         tuple(placement.get("constraints") or ()),
         tuple(each["spread"] for each in placement.get("preferences") or () if each.get("spread")),
         placement.get("max_replicas_per_node"),
@@ -99,7 +99,7 @@ def from_stack(service: Service, resolved: Mapping[str, Any], host: Host) -> Spe
     return _fitted(spec, host, everywhere)
 
 
-def from_workload(service: Service, host: Host) -> Spec:
+def from_workload(service: ReplicaGroup, host: Host) -> Spec:
     workload, rules = service.workload, service.workload.placement
     constraints = [_constraint(each) for each in rules.constraints]
     if rules.node_name:
@@ -109,9 +109,9 @@ def from_workload(service: Service, host: Host) -> Spec:
         service.resources,
         # Swarm has no pods, so the first container books for all.
         workload.requests
-        if service.slots[0].replica.container == workload.containers[0].name
+        if service.planned[0].instance.container == workload.containers[0].name
         else Requests(),
-        _replicas(service, rules.every_node, len(service.slots)),
+        _replicas(service, rules.every_node, len(service.planned)),
         tuple(filter(None, constraints)),
         max_per_node=rules.max_per_node,
         assumed=None in constraints or bool(rules.any_of),
@@ -119,11 +119,11 @@ def from_workload(service: Service, host: Host) -> Spec:
     return _fitted(spec, host, rules.every_node)
 
 
-def _replicas(service: Service, everywhere: bool, count: int) -> int | None:
+def _replicas(service: ReplicaGroup, everywhere: bool, count: int) -> int | None:
     if not everywhere:
         return count
-    # With --nodes there is a slot for each of those nodes, which this Swarm does not have.
-    return None if len(service.slots) == 1 else len(service.slots)
+    # With --nodes there is a one for each of those nodes, which this Swarm does not have.
+    return None if len(service.planned) == 1 else len(service.planned)
 
 
 def _fitted(spec: Spec, host: Host, everywhere: bool) -> Spec:

@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from auditor.lab.processes import Finished
-from auditor.lab.session import Lab
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import ComposeProject
-from auditor.runtimes.deployment import Order
+from auditor.runtimes.deployment import PathOptions
+from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths.compose_file import harmless_service
 from auditor.runtimes.docker.paths.programs import Program, write_file
 from auditor.runtimes.docker.swarm.specs import Spec
@@ -54,9 +54,9 @@ def find_docker() -> str:
 
 
 class Stack:
-    def __init__(self, lab: Lab, order: Order, docker: str, name: str) -> None:
+    def __init__(self, lab: DockerLab, options: PathOptions, docker: str, name: str) -> None:
         self._lab = lab
-        self._order = order
+        self._options = options
         self._docker = docker
         self._name = name
 
@@ -66,7 +66,7 @@ class Stack:
         if project.piped is not None:
             piped = write_file(self._lab, f"{self._name}-piped.yaml", project.piped)
             command = ["/bin/sh", "-c", _FROM_FILE, "sh", str(piped), *command]
-        program = Program(self._lab, self._order, "`docker stack config`", {})
+        program = Program(self._lab, self._options, "`docker stack config`", {})
         finished = program.run(command, project.directory)
         if finished.status == 0:
             printed = documents(SourceFile.of(program.name, finished.stdout.encode()))

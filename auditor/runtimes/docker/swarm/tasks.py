@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from auditor.model.instance import Instance
 from auditor.model.observation import State
 from auditor.model.placement import Placement
-from auditor.model.record import Replica
 from auditor.model.resources import Requests, Resources
-from auditor.runtimes.deployment import Slot, beyond_host
+from auditor.runtimes.deployment import PlannedContainer, beyond_host
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.swarm import api as swarm
 from auditor.runtimes.docker.swarm.api import Task
@@ -40,7 +40,7 @@ def is_decided(task: Task) -> bool:
     return state == "running" or task.ended or (state == "pending" and bool(task.status.err))
 
 
-def rows_without_tasks(spec: Spec, start: int, hops: dict[str, Resources], reason: str) -> Iterator[Replica]:
+def rows_without_tasks(spec: Spec, start: int, hops: dict[str, Resources], reason: str) -> Iterator[Instance]:
     for row in spec.service.unmade(start, hops=hops, state="not-running", reason=reason):
         yield replace(row, placement=Placement(strategy="swarm", node=None, reason=reason))
 
@@ -58,20 +58,20 @@ class Decisions:
             if task.id not in ours:
                 self._book(task)
 
-    def rows(self, spec: Spec, service: swarm.Service) -> Iterator[Replica]:
+    def rows(self, spec: Spec, service: swarm.Service) -> Iterator[Instance]:
         hops = {"resolved": spec.resources, "service": service.spec.task_template.resources()}
         tasks = [task for task in self._tasks if task.service_id == service.id]
         for index, task in enumerate(tasks):
-            yield self._row(spec, spec.service.slot(index), task, hops | {"task": task.spec.resources()})
+            yield self._row(spec, spec.service.nth(index), task, hops | {"task": task.spec.resources()})
         if spec.replicas is None:
             reason = "Swarm made no task for it, as no node meets its constraints"
         else:
             reason = (
-                f"`docker stack config` gives it only {spec.replicas} of {len(spec.service.slots)} replicas"
+                f"`docker stack config` gives it only {spec.replicas} of {len(spec.service.planned)} replicas"
             )
         yield from rows_without_tasks(spec, len(tasks), hops, reason)
 
-    def _row(self, spec: Spec, slot: Slot, task: Task, hops: dict[str, Resources]) -> Replica:
+    def _row(self, spec: Spec, one: PlannedContainer, task: Task, hops: dict[str, Resources]) -> Instance:
         here, node = task.node_id == self._host.swarm_node_id, self._node_names.get(task.node_id)
         placed = task.status.state != "pending" and node is not None
         placement = Placement(
@@ -87,7 +87,7 @@ class Decisions:
         if state == "running" and not here:
             unread = f"Swarm put it on {node}, and a manager reads only its own containers"
         container_id = task.container_id if here and task.status.state != "rejected" else None
-        row = slot.filled(container_id, hops=hops, state=state, reason=reason, kernel_unread=unread)
+        row = one.made(container_id, hops=hops, state=state, reason=reason, kernel_unread=unread)
         return replace(row, placement=placement)
 
     def _state(self, spec: Spec, task: Task, here: bool) -> tuple[State, str | None]:

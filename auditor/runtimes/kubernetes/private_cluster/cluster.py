@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor.lab import cgroups
-from auditor.runtimes.docker.image import static_busybox
-from auditor.runtimes.docker.private_engine import search_path
+from auditor.lab.stand_in import search_path, static_busybox
 from auditor.runtimes.http import unix_pool
 from auditor.runtimes.interface import DEFAULT_TIMEOUT
 from auditor.runtimes.kubernetes.client import Client

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from auditor.runtimes.docker.private_engine import search_path
+from auditor.lab.stand_in import search_path
 
 CONTEXT = "private"
 SERVER = "https://127.0.0.1:6443"

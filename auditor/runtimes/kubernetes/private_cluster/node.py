@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from auditor.runtimes.docker.image import busybox_archive
+from auditor.lab.stand_in import busybox_archive
 from auditor.runtimes.kubernetes.client import Kubelet
 
 # Busybox, which sleeps. It is also the sandbox. A pod that names it must not ask for a pull.

@@ -57,7 +57,7 @@ def test_only_our_own_placeholders_are_filled_in():
 def test_a_manifest_declares_what_the_workload_does(examples, tmp_path, dialect):
     [workload] = load([str(examples / "atlas.yaml")]).workloads
     placed = layout.placed([workload], None, Host(endpoint=Endpoint("unix://")), None)
-    [service] = services_of(layout.slots_by_path({"command": [workload]}, placed, publish=False)["command"])
+    [service] = services_of(layout.planned_by_path({"command": [workload]}, placed, publish=False)["command"])
     lab = SimpleNamespace(labels={"auditor.run": "1"}, image_reference="busybox")
     manifest = MANIFESTS[dialect](Subject(lab, "auditor-1", service, None))
     (tmp_path / "manifest.yaml").write_bytes(msgspec.json.encode(manifest))

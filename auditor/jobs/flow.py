@@ -1,0 +1,58 @@
+"""What `run` and `scan` share once they have instances: inspect, read the kernel, and build each replica."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from auditor.jobs.recording import Recording
+from auditor.judge.findings import findings_of
+from auditor.judge.verdicts import checks_of
+from auditor.model.host import Host
+from auditor.model.instance import Instance
+from auditor.model.record import Replica
+from auditor.runtimes.interface import Runtime
+
+if TYPE_CHECKING:
+    from auditor.lab.session import Session
+
+
+def look(runtime: Runtime, instances: Sequence[Instance]) -> list[Instance]:
+    return runtime.read_kernels(runtime.inspect(instances))
+
+
+def look_closer(runtime: Runtime, instances: list[Instance], session: "Session | None") -> list[Instance]:
+    if session is None or not any(each.observation.kernel_unread for each in instances):
+        return instances
+    return runtime.read_with_agent(instances, session)
+
+
+def conclude(recording: Recording, runtime: Runtime, instances: Sequence[Instance]) -> None:
+    hosts = tuple(runtime.hosts)
+    replicas = tuple(replica_of(each, hosts[each.engine]) for each in instances)
+    recording.update(engines=hosts, image=runtime.image, replicas=replicas)
+    recording.update(findings=(*findings_of(recording.record), *recording.record.findings, *runtime.findings))
+
+
+def replica_of(instance: Instance, host: Host) -> Replica:
+    workload, container = instance.declaration or (None, None)
+    observation = replace(instance.observation, declared=instance.declared)
+    return Replica(
+        workload=instance.workload,
+        container=container.name if container else instance.pod and instance.container,
+        path=instance.path,
+        replica=instance.number or 1,
+        dialect=workload.dialect if workload else None,
+        origin=workload.origin if workload else None,
+        origins=dict(container.origins) if container else {},
+        requests=workload.requests if workload and not instance.pod else instance.requests,
+        placement=instance.placement,
+        engine=instance.engine,
+        container_id=instance.id,
+        container_name=instance.name,
+        namespace=instance.namespace,
+        pod=instance.pod,
+        host_config=instance.host_config,
+        checks=checks_of(observation, host),
+        observation=observation,
+    )
