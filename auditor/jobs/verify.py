@@ -22,7 +22,6 @@ from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record, Replica
 from auditor.model.resources import Resources
 from auditor.model.result import Problem, Status
-from auditor.record import read_record
 
 
 def verify(record: Record, path: str | None, named: Endpoint | None, timeout: float) -> CleanupResult:

@@ -1,8 +1,9 @@
 """Say where a limit was lost, and what to do about it."""
 
-from msgspec.structs import replace
 from collections.abc import Iterator, Sequence
 from typing import Literal
+
+from msgspec.structs import replace
 
 from auditor.judge.catalogue.limits import (
     HOST_CANNOT_ENFORCE,

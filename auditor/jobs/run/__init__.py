@@ -1,17 +1,16 @@
 """The `run` job: read, place, deploy, observe, judge, record and clean up."""
 
-from auditor.jobs.run.dry_run import dry_run
-from auditor.model.record import DryRun
 from functools import partial
 
 from auditor.jobs import flow
 from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.run import layout
+from auditor.jobs.run.dry_run import dry_run
 from auditor.jobs.run.prepare import Job, RunOptions, read_job
 from auditor.kernel.probes import probed
 from auditor.lab.session import Session
 from auditor.model.instance import Instance
-from auditor.model.record import NodeSize, Record
+from auditor.model.record import DryRun, NodeSize, Record
 from auditor.runtimes.deployment import DeployerError, PlannedContainer
 from auditor.runtimes.interface import Progress
 

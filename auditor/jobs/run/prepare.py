@@ -14,7 +14,6 @@ from auditor.model.result import Finding, UsageError
 from auditor.model.workload import Input, Workload
 from auditor.naming import listed
 from auditor.runtimes.deployment import PathOptions, Testbed
-from auditor.runtimes.interface import DEFAULT_TIMEOUT
 from auditor.sources import ReadOptions, load
 
 
