@@ -12,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from harness.engines import disposable_engine
+from harness.memory_runtime import registered
 from harness.proxy import FaultProxy
 
 ROOT = Path(__file__).parent.parent
@@ -113,3 +114,10 @@ def context_with_tls(tmp_path):
             yield "secure"
 
     return make
+
+
+@pytest.fixture
+def world():
+    """The in-memory runtime, with nothing in it."""
+    with registered() as empty:
+        yield empty

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from auditor import __version__
 from auditor.crashes import crash_problem
-from auditor.judge.catalogue.cleanup import LEFT_BEHIND
+from auditor.judge.catalogue.cleanup import LABEL_COPIED, LEFT_BEHIND
 from auditor.judge.policy import status_of, worst
 from auditor.lab.interruptions import Interruptions
 from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record
@@ -22,6 +22,7 @@ from auditor.naming import new_run_id
 from auditor.record import write_record
 
 if TYPE_CHECKING:
+    from auditor.lab.owner import Found
     from auditor.lab.session import Session
 
 _REFUSALS = ("guard", "tool")
@@ -59,6 +60,23 @@ def left_behind(objects: Iterable[OwnedObject]) -> tuple[Finding, ...]:
         for each in objects
         if not each.absent
     )
+
+
+def label_copied(record: Record, strangers: Iterable["Found"]) -> list[Finding]:
+    """For those that the record does not name yet."""
+    return [
+        LABEL_COPIED(
+            f"The {found.kind} {found.name} ({found.id}) has this run's auditor.run label, "
+            "but the run did not make it, so it was left alone.",
+            f"If it is nobody else's, run `auditor cleanup --run {record.run_id}`.",
+        )
+        for found in strangers
+        if not is_disowned(record, found)
+    ]
+
+
+def is_disowned(record: Record, found: "Found") -> bool:
+    return any(each.code == LABEL_COPIED.code and f"({found.id})" in each.message for each in record.findings)
 
 
 class Recording:
@@ -126,8 +144,6 @@ class Recording:
         return self.record
 
     def _clean_up(self, session: "Session", caller: Caller) -> None:
-        from auditor.jobs.recover import label_copied
-
         caller.progress("Cleaning up")
         cleaned = session.clean_up()
         self.cleaned(cleaned.objects)

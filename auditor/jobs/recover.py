@@ -6,14 +6,14 @@ A reaper runs this once its run is dead: `python -m auditor.jobs.recover JOURNAL
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 
 from auditor import runtimes
-from auditor.jobs.recording import Recording, left_behind
-from auditor.judge.catalogue.cleanup import LABEL_COPIED, LEFT_BEHIND, NO_JOURNAL, RUN_ALIVE
+from auditor.jobs.recording import Recording, is_disowned, label_copied, left_behind
+from auditor.judge.catalogue.cleanup import LEFT_BEHIND, NO_JOURNAL, RUN_ALIVE
 from auditor.judge.policy import worst
 from auditor.lab import cgroups
 from auditor.lab.cleanup import Cleaned, clean_up
@@ -196,29 +196,12 @@ def _remove_run(owner: Owner, run_id: str, strays: list[Found], timeout: float) 
     return recover(journal, timeout).objects
 
 
-def label_copied(record: Record, strangers: Iterable[Found]) -> list[Finding]:
-    """For those that the record does not name yet."""
-    return [
-        LABEL_COPIED(
-            f"The {found.kind} {found.name} ({found.id}) has this run's {RUN_LABEL} label, "
-            "but the run did not make it, so it was left alone.",
-            f"If it is nobody else's, run `auditor cleanup --run {record.run_id}`.",
-        )
-        for found in strangers
-        if not _is_disowned(record, found)
-    ]
-
-
 def may_have_come_late(record: Record, found: Found) -> bool:
     """Of a labelled object that the record does not list. A run's volumes and networks all bear its name."""
     texts = (found.name, *found.labels.values())
     if found.kind in ("volume", "network") and not any(owned_name(record.run_id) in text for text in texts):
         return False
-    return not _is_disowned(record, found)
-
-
-def _is_disowned(record: Record, found: Found) -> bool:
-    return any(each.code == LABEL_COPIED.code and f"({found.id})" in each.message for each in record.findings)
+    return not is_disowned(record, found)
 
 
 def no_journal(found: Found) -> Finding:
