@@ -11,6 +11,7 @@ from auditor.lab.stand_in import search_path
 from auditor.runtimes.docker import images
 from auditor.runtimes.docker.identity import describe
 from auditor.runtimes.docker.swarm import api as swarm
+from auditor.runtimes.docker.swarm.objects import Task
 from harness.engines import IMAGE, DisposableEngine, disposable_engine, import_busybox
 
 # These addresses exist only inside the engines' namespaces.
@@ -29,10 +30,10 @@ class DisposableSwarm:
     def manager(self) -> DisposableEngine:
         return self.nodes[0]
 
-    def running_tasks(self, service_id: str, count: int) -> list[swarm.Task]:
+    def running_tasks(self, service_id: str, count: int) -> list[Task]:
         """Wait for that many."""
 
-        def running() -> list[swarm.Task]:
+        def running() -> list[Task]:
             tasks = swarm.tasks(self.manager.client, [service_id])
             return [task for task in tasks if task.status.state == "running"]
 

@@ -11,6 +11,7 @@ from auditor.model.resources import Requests
 from auditor.model.result import UsageError
 from auditor.model.workload import Workload
 from auditor.naming import listed
+from auditor.runtimes import read_node_item
 from auditor.sources import ReadOptions, lint, load
 from auditor.sources.nodes import load_nodes
 
@@ -27,7 +28,7 @@ def plan(
         raise UsageError("Standard input can give the workloads or the nodes, but not both.")
     declared = load(files, reading)
     workloads = declared.workloads
-    cluster = load_nodes(node_files, workloads)
+    cluster = load_nodes(node_files, workloads, read_node_item)
     if cluster.is_swarm:
         workloads = tuple(workload.as_stack() for workload in workloads)
     placed = place(workloads, cluster.nodes, strategy)

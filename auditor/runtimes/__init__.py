@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from auditor.model.workload import Dialect, Workload
     from auditor.runtimes.deployment import PathOptions, Testbed
     from auditor.runtimes.interface import Runtime, ScanQuery
+    from auditor.sources.nodes.inventory import Inventory, Item
 
 # Each runtime, with its paths.
 RUNTIMES: dict[str, tuple[str, ...]] = {
@@ -72,3 +73,9 @@ def limits_in(host_config: "HostConfig") -> "Resources | None":
     """What a record's HostConfig amounts to, if it is one."""
     limits: Resources | None = _module(DEFAULT, "replies").limits_in(host_config)
     return limits
+
+
+def read_node_item(item: "Item", inventory: "Inventory") -> bool:
+    """For `--nodes`. False if no runtime knows the item."""
+    known: bool = _module(DEFAULT, "swarm.inventory").read(item, inventory)
+    return known

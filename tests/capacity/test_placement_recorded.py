@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from auditor.capacity.placement import place
+from auditor.runtimes import read_node_item
 from auditor.sources import load
 from auditor.sources.nodes import load_nodes
 
@@ -23,6 +24,8 @@ def test_agrees_with_kube_scheduler(case, tmp_path):
     workload.write_text(json.dumps(case["workload"]))
     state.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": case["state"]}))
 
-    placed = place(load([str(workload)]).workloads, load_nodes([str(state)]).nodes, "planner")
+    placed = place(
+        load([str(workload)]).workloads, load_nodes([str(state)], (), read_node_item).nodes, "planner"
+    )
 
     assert Counter(each.placement.node or "pending" for each in placed.assignments) == case["pods"]

@@ -7,6 +7,7 @@ from auditor.model.placement import Node, Occupant, Taint
 from auditor.model.resources import Limits, Requests
 from auditor.model.result import InputError
 from auditor.model.workload import Port
+from auditor.runtimes import read_node_item
 from auditor.sources import load
 from auditor.sources.nodes import load_nodes
 
@@ -16,14 +17,14 @@ W1 = "nodes:\n  - name: w1\n    cpu: 2\n    memory: 4Gi\n"
 
 
 def recorded(*names, workloads=()):
-    return load_nodes([str(DATA / name) for name in names], workloads)
+    return load_nodes([str(DATA / name) for name in names], workloads, read_node_item)
 
 
 @pytest.fixture
 def written(tmp_path):
     def read(text):
         (tmp_path / "nodes").write_text(text if isinstance(text, str) else json.dumps(text))
-        return load_nodes([str(tmp_path / "nodes")])
+        return load_nodes([str(tmp_path / "nodes")], (), read_node_item)
 
     return read
 

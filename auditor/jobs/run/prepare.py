@@ -63,7 +63,7 @@ def read_job(options: RunOptions, caller: Caller) -> Job:
     if options.nodes:
         from auditor.sources.nodes import load_nodes
 
-        cluster = load_nodes(options.nodes, workloads)
+        cluster = load_nodes(options.nodes, workloads, runtimes.read_node_item)
         inputs, findings, nodes = inputs + cluster.inputs, findings + cluster.findings, cluster.nodes
         if cluster.is_swarm:
             workloads = tuple(workload.as_stack() for workload in workloads)

@@ -11,7 +11,7 @@ from auditor.naming import host_name
 from auditor.runtimes.docker.api import Query
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.replies import ListedContainer
-from auditor.runtimes.docker.swarm.api import STACK_LABEL
+from auditor.runtimes.docker.swarm.objects import STACK_LABEL
 
 COMPOSE = "com.docker.compose."
 SWARM = "com.docker.swarm."

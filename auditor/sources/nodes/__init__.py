@@ -1,13 +1,13 @@
 """Nodes, and what already runs on them, from our own file or from orch, Kubernetes or Swarm."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from auditor.model.placement import Cluster
 from auditor.model.result import InputError, Problem
 from auditor.model.workload import Input, Workload
 from auditor.sources.documents import Document, SourceFile, documents, read_files
-from auditor.sources.nodes import orch, own, swarm
+from auditor.sources.nodes import orch, own
 from auditor.sources.nodes.inventory import Inventory, Item
 from auditor.sources.problems import FieldPath
 
@@ -18,15 +18,18 @@ _EXPECTED = (
 # orch's server wraps a reply in one of these, and its CLI does not.
 _WRAPPERS = ("nodes", "node", "tasks", "task", "services", "service")
 
+# Reads an item in a runtime's own wire format. False if it is not in that one.
+ItemReader = Callable[[Item, Inventory], bool]
 
-def load_nodes(files: Sequence[str], workloads: Sequence[Workload] = ()) -> Cluster:
+
+def load_nodes(files: Sequence[str], workloads: Sequence[Workload], read_other: ItemReader) -> Cluster:
     """A stored orch service among `workloads` gives the requests of its tasks, as one in `files` does."""
     sources = read_files(files)
     inventory = Inventory(workloads)
     problems: list[Problem] = []
     for source in sources:
         try:
-            _read(source, inventory)
+            _read(source, inventory, read_other)
         except InputError as error:
             problems += error.problems
     if problems:
@@ -36,7 +39,7 @@ def load_nodes(files: Sequence[str], workloads: Sequence[Workload] = ()) -> Clus
     return inventory.cluster(tuple(Input(source.name, source.sha256) for source in sources))
 
 
-def _read(source: SourceFile, inventory: Inventory) -> None:
+def _read(source: SourceFile, inventory: Inventory, read_other: ItemReader) -> None:
     found = documents(source)
     if not found:
         raise InputError(Problem("syntax", "The file is empty.", source.name, 1))
@@ -49,7 +52,7 @@ def _read(source: SourceFile, inventory: Inventory) -> None:
             own.read(document, inventory)
         else:
             for item in _items(document):
-                if not (orch.read(item, inventory) or swarm.read(item, inventory)):
+                if not (orch.read(item, inventory) or read_other(item, inventory)):
                     raise item.error("type", _EXPECTED)
 
 

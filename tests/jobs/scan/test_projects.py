@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from auditor.runtimes.docker.swarm.api import STACK_LABEL, create_service, tasks
+from auditor.runtimes.docker.swarm.api import create_service, tasks
+from auditor.runtimes.docker.swarm.objects import STACK_LABEL
 from harness.engines import IMAGE
 from harness.swarm import disposable_swarm, wait_until
 

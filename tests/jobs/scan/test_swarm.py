@@ -3,13 +3,14 @@
 import pytest
 
 from auditor.runtimes.docker.swarm import api
+from auditor.runtimes.docker.swarm.objects import STACK_LABEL
 from harness.proxy import FaultProxy
 from harness.swarm import disposable_swarm, wait_until
 
 pytestmark = pytest.mark.system
 
 MIB = 1 << 20
-STACK = {api.STACK_LABEL: "shop"}
+STACK = {STACK_LABEL: "shop"}
 WEB = {"deploy": {"replicas": 3, "resources": {"limits": {"cpus": "0.5", "memory": "64m", "pids": 20}}}}
 
 

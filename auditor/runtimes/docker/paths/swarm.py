@@ -18,7 +18,7 @@ from auditor.runtimes.docker.paths.programs import Program
 from auditor.runtimes.docker.paths.services import ReplicaGroup, refuse_publishing, services_of
 from auditor.runtimes.docker.swarm import api as swarm
 from auditor.runtimes.docker.swarm import specs
-from auditor.runtimes.docker.swarm.api import STACK_LABEL, Task
+from auditor.runtimes.docker.swarm.objects import STACK_LABEL, Service, Task
 from auditor.runtimes.docker.swarm.specs import Spec
 from auditor.runtimes.docker.swarm.stack import Stack, find_docker
 from auditor.runtimes.docker.swarm.tasks import Decisions, await_tasks, is_decided, rows_without_tasks
@@ -127,7 +127,7 @@ class _Services:
             else:
                 yield from decisions.rows(spec, made[spec.service.name])
 
-    def _made(self) -> dict[str, swarm.Service]:
+    def _made(self) -> dict[str, Service]:
         labels = [f"{RUN_LABEL}={self._lab.session.run_id}", f"{STACK_LABEL}={self._name}"]
         services = swarm.services(self._lab.engine, labels)
         return {service.spec.name.removeprefix(f"{self._name}_"): service for service in services}

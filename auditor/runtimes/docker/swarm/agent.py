@@ -15,8 +15,8 @@ from auditor.lab.stand_in import USER
 from auditor.lab.sweep import WORKERS
 from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.swarm import api as swarm
-from auditor.runtimes.docker.swarm.api import Task
 from auditor.runtimes.docker.swarm.cluster import task_output
+from auditor.runtimes.docker.swarm.objects import Task
 
 _PAUSE = 0.1
 _PULL_SECONDS = 300.0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from auditor.model.host import Host
 from auditor.runtimes.docker.client import Engine, stream_text
-from auditor.runtimes.docker.swarm.api import Node, Service, Task
+from auditor.runtimes.docker.swarm.objects import Node, Service, Task
 from auditor.units.display import NANO
 
 # A task that waits out its restart delay is wanted `ready`, and a job's is wanted `complete`.

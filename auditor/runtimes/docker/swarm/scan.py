@@ -11,8 +11,8 @@ from auditor.model.result import Finding
 from auditor.naming import host_name
 from auditor.runtimes.docker.fleet import Member
 from auditor.runtimes.docker.labels import SWARM, instance_of
-from auditor.runtimes.docker.swarm.api import Service, Task
 from auditor.runtimes.docker.swarm.cluster import Cluster, cluster_of, finished_tasks
+from auditor.runtimes.docker.swarm.objects import Service, Task
 
 _ROLLING = ("updating", "rollback_started")
 _ELSEWHERE = "a manager cannot inspect the containers of other nodes"

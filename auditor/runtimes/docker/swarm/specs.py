@@ -11,7 +11,7 @@ from auditor.model.workload import Constraint
 from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths.compose_file import Settings, resource_settings
 from auditor.runtimes.docker.paths.services import ReplicaGroup
-from auditor.runtimes.docker.swarm.api import STACK_LABEL
+from auditor.runtimes.docker.swarm.objects import STACK_LABEL
 from auditor.sources.compose.resources import lookup, service_requests, service_resources
 
 _KUBERNETES_KEYS = {"kubernetes.io/hostname": "node.hostname", "kubernetes.io/os": "node.platform.os"}

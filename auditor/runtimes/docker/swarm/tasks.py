@@ -13,7 +13,7 @@ from auditor.model.resources import Requests, Resources
 from auditor.runtimes.deployment import PlannedContainer, beyond_host
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.swarm import api as swarm
-from auditor.runtimes.docker.swarm.api import Task
+from auditor.runtimes.docker.swarm.objects import Service, Task
 from auditor.runtimes.docker.swarm.specs import Spec
 
 _PAUSE = 0.05
@@ -58,7 +58,7 @@ class Decisions:
             if task.id not in ours:
                 self._book(task)
 
-    def rows(self, spec: Spec, service: swarm.Service) -> Iterator[Instance]:
+    def rows(self, spec: Spec, service: Service) -> Iterator[Instance]:
         hops = {"resolved": spec.resources, "service": service.spec.task_template.resources()}
         tasks = [task for task in self._tasks if task.service_id == service.id]
         for index, task in enumerate(tasks):
