@@ -67,7 +67,7 @@ def record(*replicas, **changes):
     paths = dict.fromkeys(each.path for each in replicas)
     scanned = "scan" in paths
     made = Record(
-        format=1,
+        format=2,
         kind="scan" if scanned else "run",
         run_id="a1b2c3",
         status="complete",

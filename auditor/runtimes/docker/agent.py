@@ -37,7 +37,7 @@ def read_fleet(
 ) -> tuple[list[Instance], StandInImage | None]:
     """A host where this fails keeps its verdicts, with the reason. Also gives the first image used."""
     reached: dict[int, list[int]] = {}
-    for index in dict.fromkeys(each.engine for each in instances if _is_unread(each)):
+    for index in sorted({each.engine for each in instances if _is_unread(each)}):
         member = members[index]
         manager = index if member.manager is None else member.manager
         # A job passes a drained or paused node by, so one that answers for itself gets a container.

@@ -12,6 +12,7 @@ from auditor.model.instance import Instance
 from auditor.model.result import Finding, UsageError
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
+from auditor.runtimes.docker.inspection import inspect, read_kernel, with_stats
 from auditor.runtimes.docker.labels import list_containers
 from auditor.runtimes.interface import ScanQuery
 
@@ -29,6 +30,8 @@ class Member:
     # Unset where the host did not answer, or is known only through its Swarm's manager.
     engine: Engine | None = None
     instances: list[Instance] = field(default_factory=list)
+    # The IDs of those that were read as they were listed, until that reading is used.
+    read_ahead: set[str | None] = field(default_factory=set)
     # The index of the manager that spoke for its Swarm.
     manager: int | None = None
     # Set for that manager: the nodes that a global job reaches.
@@ -49,9 +52,15 @@ def list_fleet(
     def reach(endpoint: Endpoint) -> Member:
         try:
             engine = connections.enter_context(Engine(endpoint, query.timeout))
-            return Member(engine.host, engine, list_containers(engine, stopped_too=stopped_too))
+            instances = list_containers(engine, stopped_too=stopped_too)
         except EngineError as error:
             return Member(Host(endpoint=endpoint, error=str(error)))
+        if len(endpoints) == 1:
+            return Member(engine.host, engine, instances)
+        # The listing would be stale by the time that a silent host has timed out.
+        live = [each for each in instances if each.phase == "live"]
+        read = {each.id: each for each in with_stats(engine, read_kernel(engine, inspect(engine, live)))}
+        return Member(engine.host, engine, [read.get(each.id, each) for each in instances], set(read))
 
     endpoints = endpoints_of(query.hosts, query.contexts)
     reached: dict[Endpoint, Member] = {}

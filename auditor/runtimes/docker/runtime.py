@@ -86,7 +86,10 @@ class Docker(Runtime):
 
     def read_kernels(self, some: Sequence[Instance]) -> list[Instance]:
         read = self._on_each_host(inspection.read_kernel, some)
-        return read if self._lab else self._on_each_host(inspection.with_stats, read)
+        read = read if self._lab else self._on_each_host(inspection.with_stats, read)
+        for member in self._members:
+            member.read_ahead.clear()
+        return read
 
     def read_with_agent(self, some: Sequence[Instance], session: "Session") -> list[Instance]:
         from auditor.runtimes.docker import agent
@@ -102,8 +105,14 @@ class Docker(Runtime):
         done = list(some)
         places: dict[Engine, list[int]] = {}
         for place, each in enumerate(some):
-            if each.id and (engine := self._members[each.engine].engine) and each.name not in self._unlisted:
-                places.setdefault(engine, []).append(place)
+            member = self._members[each.engine]
+            if (
+                member.engine
+                and each.id
+                and each.id not in member.read_ahead
+                and each.name not in self._unlisted
+            ):
+                places.setdefault(member.engine, []).append(place)
 
         def work(engine: Engine) -> None:
             for place, each in zip(

@@ -126,7 +126,9 @@ def _unlisted(service: Service, task: Task, node: Member | None) -> Instance:
 
 
 def _with_specs(instance: Instance, service: Service, task: Task, stuck: Cause | None) -> Instance:
-    ports = task.status.port_status.published("host") + service.endpoint.published("ingress")
+    ports = (
+        instance.placement.ports or task.status.port_status.published("host")
+    ) + service.endpoint.published("ingress")
     specs = {"service": service.spec.task_template.resources(), "task": task.spec.resources()}
     rolling = not stuck and service.update_status is not None and service.update_status.state in _ROLLING
     if outgoing := rolling and specs["service"] != specs["task"]:
