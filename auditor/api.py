@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, ParamSpec, Protocol, overload
 
 from auditor import options
 from auditor.model.result import InputError, Status
+from auditor.options import policy
 from auditor.options.run import run_options
 from auditor.options.scan import scan_options
 
@@ -58,13 +59,23 @@ scan = _job("scan", scan_options)
 
 @options.checked
 def load(
-    files: options.Declarations,
+    files: Annotated[
+        options.Files,
+        options.Flag(
+            "orch, Compose or Kubernetes files, a folder, or -. By default, this folder.", "[FILE]..."
+        ),
+    ] = None,
     *,
+    require: policy.Require = None,
+    changed: Annotated[
+        bool, options.Flag("Check only what, in this folder, the FILEs are a part of.")
+    ] = False,
     dialect: options.Dialect = None,
     env_file: options.EnvFile = None,
     profile: options.Profile = None,
     project_name: options.ProjectName = None,
-    fail_on: options.FailOn = "error",
+    fail_on: options.FailOn = None,
+    config: options.Config = None,
 ) -> "Validation":
     """Read declarations as their deployer will, and show budgets and findings.
 
@@ -73,7 +84,7 @@ def load(
     from auditor.jobs.validate import validate
 
     reading = options.reading(dialect, env_file, profile, project_name)
-    return validate(options.many(files), reading, fail_on_warning=fail_on == "warning")
+    return validate(options.many(files), reading, policy.policy_of(config, fail_on, require), changed=changed)
 
 
 @options.checked
@@ -83,6 +94,7 @@ def verify(
     host: options.Host = None,
     context: options.Context = None,
     timeout: options.Timeout = options.TIMEOUT,
+    config: policy.UnusedConfig = None,
 ) -> "CleanupResult":
     """Check that a record's objects are gone, and that its verdicts follow from its observations.
 
@@ -90,6 +102,7 @@ def verify(
     """
     from auditor.jobs.verify import verify
 
+    policy.check_named(config)
     named = options.named_engine(host, context)
     if isinstance(record, str | os.PathLike):
         return verify(read_record(record), os.fspath(record), named, timeout)

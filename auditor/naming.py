@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Protocol
 
 from auditor.model.host import Host
@@ -19,6 +20,24 @@ class _OfWorkload(Protocol):
 
 def name_of(item: _OfWorkload) -> str:
     return f"{item.workload}/{item.container}" if item.container else item.workload
+
+
+def names_of(
+    workloads: Iterable[str | None], in_pod: str | None = None, on_engine: str | None = None
+) -> frozenset[str]:
+    """All that the configuration may call a container: `shop/web` is also `web`."""
+    paths = [name.split("/") for name in workloads if name]
+    paths += [[*path, in_pod] for path in paths if in_pod]
+    ends = {"/".join(path[start:]) for path in paths for start in range(len(path))}
+    return frozenset(filter(None, (*ends, on_engine)))
+
+
+def names_of_replica(replica: Replica) -> frozenset[str]:
+    return names_of((replica.workload, replica.full_name), replica.container, replica.container_name)
+
+
+def is_named(pattern: str, names: Iterable[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
 
 def host_name(host: Host) -> str:

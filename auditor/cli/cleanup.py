@@ -6,6 +6,7 @@ from auditor import options
 from auditor.cli.options import Format, Output
 from auditor.cli.output import finish, say
 from auditor.model.result import Result
+from auditor.options import policy
 
 EXAMPLES = ("auditor cleanup --dry-run", "auditor cleanup", "auditor cleanup --run 20270102-101500-3fa85f64")
 
@@ -23,6 +24,7 @@ def command(
     host: options.Host = None,
     context: options.Context = None,
     timeout: options.Timeout = options.TIMEOUT,
+    config: policy.UnusedConfig = None,
     format_name: Format = "table",
     output: Output = None,
 ) -> None:
@@ -34,6 +36,7 @@ def command(
     def job() -> Result:
         from auditor.jobs.recover import cleanup
 
+        policy.check_named(config)
         return cleanup(options.named_engine(host, context), run_id, timeout, say, dry_run=dry_run)
 
-    finish(job, format_name, output)
+    finish(job, format_name, output, [config])

@@ -18,7 +18,8 @@ def command(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier record.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The later record, or -.")],
     allow_unverified: policy.AllowUnverified = False,
-    fail_on: options.FailOn = "error",
+    fail_on: options.FailOn = None,
+    config: options.Config = None,
     format_name: ReviewFormat = "table",
     output: Output = None,
 ) -> None:
@@ -30,6 +31,6 @@ def command(
     def job() -> Result:
         from auditor.jobs.diff import diff
 
-        return diff(old, new, allow_unverified=allow_unverified, fail_on_warning=fail_on == "warning")
+        return diff(old, new, policy.policy_of(config, fail_on, allow_unverified=allow_unverified))
 
-    finish(job, format_name, output, [old, new])
+    finish(job, format_name, output, [old, new, config])

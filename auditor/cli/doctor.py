@@ -2,6 +2,7 @@ from auditor import options
 from auditor.cli.options import Format, Output
 from auditor.cli.output import finish
 from auditor.model.result import Result
+from auditor.options import policy
 
 EXAMPLES = (
     "auditor doctor",
@@ -13,7 +14,8 @@ def command(
     host: options.Host = None,
     context: options.Context = None,
     timeout: options.Timeout = options.TIMEOUT,
-    fail_on: options.FailOn = "error",
+    fail_on: options.FailOn = None,
+    config: options.Config = None,
     format_name: Format = "table",
     output: Output = None,
 ) -> None:
@@ -26,6 +28,6 @@ def command(
 
         url, name = options.one_engine(host, context)
         query = ScanQuery([url] if url else (), [name] if name else (), timeout=timeout)
-        return doctor(DEFAULT, query, fail_on_warning=fail_on == "warning")
+        return doctor(DEFAULT, query, policy.policy_of(config, fail_on))
 
-    finish(job, format_name, output)
+    finish(job, format_name, output, [config])

@@ -19,6 +19,7 @@ from auditor.crashes import crash_problem
 from auditor.files import replace_file, watching_inputs
 from auditor.judge.policy import worst
 from auditor.model.result import AuditorError, Problem, Result, Status
+from auditor.options import File
 from auditor.privacy import masked
 from auditor.reports.text import one_line, printable, problem_text
 
@@ -31,7 +32,7 @@ def finish(
     job: Callable[[], Result],
     format_name: str,
     output: Path | None,
-    inputs: Iterable[str | None] = (),
+    inputs: Iterable[File | None] = (),
     *,
     makes_record: bool = False,
     only_renders: bool = False,
@@ -43,7 +44,7 @@ def finish(
     """
     file = _file_of(output)
     writes_record = makes_record and format_name == "json"
-    if file and (problem := refusal(file, filter(None, inputs), writes_record=writes_record)):
+    if file and (problem := refusal(file, map(str, filter(None, inputs)), writes_record=writes_record)):
         raise typer.Exit(emit(Result(exit_status=Status.BAD_INPUT, errors=(problem,)), format_name, None))
     with watching_inputs() as read:
         result = attempt(job)

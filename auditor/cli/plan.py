@@ -6,6 +6,7 @@ from auditor import options
 from auditor.cli.options import Output, ReviewFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
+from auditor.options import policy
 
 EXAMPLES = (
     "auditor plan examples/atlas.yaml --nodes examples/nodes.yaml",
@@ -33,7 +34,8 @@ def command(
     env_file: options.EnvFile = None,
     profile: options.Profile = None,
     project_name: options.ProjectName = None,
-    fail_on: options.FailOn = "error",
+    fail_on: options.FailOn = None,
+    config: options.Config = None,
     format_name: ReviewFormat = "table",
     output: Output = None,
 ) -> None:
@@ -43,6 +45,6 @@ def command(
         from auditor.jobs.plan import plan
 
         reading = options.reading(dialect, env_file, profile, project_name)
-        return plan(options.many(files), reading, nodes, strategy, fail_on_warning=fail_on == "warning")
+        return plan(options.many(files), reading, nodes, strategy, policy.policy_of(config, fail_on))
 
-    finish(job, format_name, output, [*options.many(files), *nodes, *options.many(env_file)])
+    finish(job, format_name, output, [*options.many(files), config, *nodes, *options.many(env_file)])

@@ -6,6 +6,7 @@ from auditor import options
 from auditor.cli.options import Output, ReviewFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
+from auditor.options import policy
 
 EXAMPLES = (
     "auditor quota examples/quota/big2.yaml --state examples/quota/tenant-a.json",
@@ -26,7 +27,8 @@ def command(
         str | None,
         typer.Option("--namespace", "-n", metavar="NAME", help="For candidates that name none."),
     ] = None,
-    fail_on: options.FailOn = "error",
+    fail_on: options.FailOn = None,
+    config: options.Config = None,
     format: ReviewFormat = "table",
     output: Output = None,
 ) -> None:
@@ -39,6 +41,6 @@ def command(
     def job() -> Result:
         from auditor.jobs.quota import review_quota
 
-        return review_quota(candidates, state, namespace=namespace, fail_on_warning=fail_on == "warning")
+        return review_quota(candidates, state, namespace=namespace, policy=policy.policy_of(config, fail_on))
 
-    finish(job, format, output, [*candidates, *state])
+    finish(job, format, output, [*candidates, *state, config])

@@ -5,6 +5,7 @@ import typer
 from auditor.cli.options import Output, RecordFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
+from auditor.options import policy
 
 EXAMPLES = (
     "auditor report run.json",
@@ -15,6 +16,7 @@ EXAMPLES = (
 
 def command(
     records: Annotated[list[str], typer.Argument(metavar="RECORD...", help="Records of runs or scans.")],
+    config: policy.UnusedConfig = None,
     format_name: RecordFormat = "table",
     output: Output = None,
 ) -> None:
@@ -26,6 +28,7 @@ def command(
     def job() -> Result:
         from auditor.jobs.report import review
 
+        policy.check_named(config)
         return review(records)
 
-    finish(job, format_name, output, records, only_renders=True)
+    finish(job, format_name, output, [*records, config], only_renders=True)

@@ -5,6 +5,7 @@ from auditor.cli.options import Output, ReviewFormat, inputs_in
 from auditor.cli.output import finish
 
 EXAMPLES = (
+    "auditor validate --require memory,cpu",
     "auditor validate examples/atlas.yaml",
     "auditor validate compose.yaml compose.prod.yaml --env-file prod.env",
     "helm template ./chart | auditor validate - --fail-on warning",
@@ -13,5 +14,5 @@ OPTIONS = load
 
 
 def command(format_name: ReviewFormat = "table", output: Output = None, **given: Any) -> None:
-
-    finish(lambda: load(**given), format_name, output, inputs_in(given, OPTIONS))
+    inputs = inputs_in(given | {"files": given["files"] or "."}, OPTIONS)
+    finish(lambda: load(**given), format_name, output, inputs)

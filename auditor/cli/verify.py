@@ -17,4 +17,4 @@ def command(
     **given: Any,
 ) -> None:
 
-    finish(lambda: verify(record, **given), format_name, output, [record])
+    finish(lambda: verify(record, **given), format_name, output, [record, given["config"]])

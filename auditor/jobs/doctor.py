@@ -2,15 +2,14 @@
 
 from contextlib import closing
 
-from msgspec.structs import replace
-
 from auditor import runtimes
-from auditor.judge.policy import status_of
+from auditor.judge.policy import judged
 from auditor.model.diagnosis import Diagnosis
+from auditor.model.record import Policy
 from auditor.runtimes.interface import ScanQuery
 
 
-def doctor(runtime: str, query: ScanQuery, *, fail_on_warning: bool) -> Diagnosis:
+def doctor(runtime: str, query: ScanQuery, policy: Policy) -> Diagnosis:
     with closing(runtimes.open_runtime(runtime, query)) as opened:
         diagnosis = opened.diagnose()
-    return replace(diagnosis, exit_status=status_of(diagnosis.findings, fail_on_warning=fail_on_warning))
+    return judged(diagnosis, policy)

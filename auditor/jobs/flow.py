@@ -11,6 +11,7 @@ from auditor.judge.verdicts import checks_of
 from auditor.model.host import Host
 from auditor.model.instance import Instance
 from auditor.model.record import Replica
+from auditor.model.workload import Origin
 from auditor.runtimes.interface import Runtime
 
 if TYPE_CHECKING:
@@ -29,22 +30,27 @@ def look_closer(runtime: Runtime, instances: list[Instance], session: "Session |
 
 def conclude(recording: Recording, runtime: Runtime, instances: Sequence[Instance]) -> None:
     hosts = tuple(runtime.hosts)
-    replicas = tuple(replica_of(each, hosts[each.engine]) for each in instances)
+    replicas = tuple(replica_of(each, hosts[each.engine], recording.record.config) for each in instances)
     recording.update(engines=hosts, image=runtime.image, replicas=replicas)
     recording.update(findings=(*findings_of(recording.record), *recording.record.findings, *runtime.findings))
 
 
-def replica_of(instance: Instance, host: Host) -> Replica:
+def replica_of(instance: Instance, host: Host, config: str | None = None) -> Replica:
     workload, container = instance.declaration or (None, None)
     observation = replace(instance.observation, declared=instance.declared)
+    origin, origins = workload.origin if workload else None, dict(container.origins) if container else {}
+    if config and (wanted := instance.wanted):
+        origin = origin or Origin(config, wanted.line)
+        origins = {resource: Origin(config, line) for resource, line in wanted.lines.items()} | origins
     return Replica(
         workload=instance.workload,
+        full_name=instance.full_name,
         container=container.name if container else instance.pod and instance.container,
         path=instance.path,
         replica=instance.number or 1,
         dialect=workload.dialect if workload else None,
-        origin=workload.origin if workload else None,
-        origins=dict(container.origins) if container else {},
+        origin=origin,
+        origins=origins,
         requests=workload.requests if workload and not instance.pod else instance.requests,
         placement=instance.placement,
         engine=instance.engine,

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from auditor.capacity.headroom import growth_warnings, overcommit_warnings
 from auditor.capacity.placement import place, round_robin_warnings
-from auditor.judge.policy import status_of
+from auditor.judge.acceptance import declared_subjects
+from auditor.judge.policy import judged
 from auditor.model.placement import Assignment, Cluster, Strategy
 from auditor.model.plan import Plan, PlannedReplica
+from auditor.model.record import Policy
 from auditor.model.resources import Requests
 from auditor.model.result import UsageError
 from auditor.model.workload import Workload
@@ -21,12 +25,11 @@ def plan(
     reading: ReadOptions,
     node_files: Sequence[str],
     strategy: Strategy,
-    *,
-    fail_on_warning: bool,
+    policy: Policy,
 ) -> Plan:
     if "-" in files and "-" in node_files:
         raise UsageError("Standard input can give the workloads or the nodes, but not both.")
-    declared = load(files, reading)
+    declared = load(files, replace(reading, needed="limits and ports"))
     workloads = declared.workloads
     cluster = load_nodes(node_files, workloads, read_node_item)
     if cluster.is_swarm:
@@ -36,8 +39,7 @@ def plan(
     warnings += (*overcommit_warnings(placed.nodes), *growth_warnings(workloads, cluster.nodes, strategy))
     findings = (*placed.findings, *warnings, *cluster.findings, *declared.findings)
     findings += tuple(lint.nothing_declared(workloads))
-    return Plan(
-        exit_status=status_of(findings, fail_on_warning=fail_on_warning),
+    result = Plan(
         findings=findings,
         strategy=strategy,
         inputs=declared.inputs + cluster.inputs,
@@ -46,6 +48,7 @@ def plan(
         nodes=placed.nodes,
         notes=tuple(_notes(workloads, cluster)),
     )
+    return judged(result, policy, declared_subjects((*workloads, *declared.overlaid)), "plan")
 
 
 def _row(assignment: Assignment) -> PlannedReplica:

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
-from auditor.judge.policy import status_of
+from auditor.judge.policy import judged
 from auditor.model.quota import QuotaReview
+from auditor.model.record import Policy
 from auditor.model.result import Finding, InputError, Problem, UsageError
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, documents, read_files
@@ -19,7 +20,7 @@ def review_quota(
     state: Sequence[str],
     *,
     namespace: str | None = None,
-    fail_on_warning: bool = False,
+    policy: Policy = Policy(),  # noqa: B008
     now: datetime | None = None,
 ) -> QuotaReview:
     """`now` decides whether a pod that is being deleted is past its grace period."""
@@ -34,9 +35,7 @@ def review_quota(
         review, findings = _review_orch(found, read_files(state), namespace)
     else:
         review, findings = _review_kubernetes(found, state, namespace, now or datetime.now(UTC))
-    all_findings = (*review.findings, *findings)
-    status = status_of(all_findings, fail_on_warning=fail_on_warning)
-    return structs.replace(review, findings=all_findings, exit_status=status)
+    return judged(structs.replace(review, findings=(*review.findings, *findings)), policy, command="quota")
 
 
 def _dialect(documents: list[Document]) -> str | None:

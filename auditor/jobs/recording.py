@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from auditor import __version__
 from auditor.crashes import crash_problem
 from auditor.judge.catalogue.cleanup import LABEL_COPIED, LEFT_BEHIND
-from auditor.judge.policy import status_of, worst
+from auditor.judge.policy import judged_record, worst
 from auditor.lab.interruptions import Interruptions
 from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record
 from auditor.model.result import AuditorError, Finding, Problem, Status
@@ -102,6 +102,7 @@ class Recording:
             machine=this_machine(),
             started_at=now(),
             policy=policy,
+            config=policy.config,
         )
         return cls(record, evidence / f"{run_id}.json" if evidence else None)
 
@@ -204,11 +205,8 @@ class Recording:
             self.save()
 
     def _conclude(self) -> None:
-        record = self.record
-        statuses = [
-            *self._failures,
-            status_of(record.findings, fail_on_warning=record.policy.fail_on_warning),
-        ]
+        record = self.record = judged_record(self.record, is_whole=not self._failures)
+        statuses = [*self._failures, record.exit_status]
         if not record.cleanup.verified:
             statuses.append(Status.LEFT_BEHIND)
         interrupted = any(problem.category == "interrupted" for problem in record.errors)

@@ -1,23 +1,67 @@
 """Read declarations and add up their budgets. No engine is involved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from auditor.judge.policy import status_of
+from msgspec.structs import replace
+
+from auditor.judge.acceptance import declared_subjects
+from auditor.judge.catalogue.declarations import SETTING_NOT_CHECKED
+from auditor.judge.catalogue.limits import LIMIT_REQUIRED
+from auditor.judge.policy import judged, required_but_unset
+from auditor.judge.wording import unset_text
+from auditor.model.record import Policy
 from auditor.model.resources import Limits, Requests
+from auditor.model.result import Finding
 from auditor.model.validation import Budget, Validation, WorkloadBudget
-from auditor.model.workload import Workload
+from auditor.model.workload import Declarations, Workload
+from auditor.naming import listed
 from auditor.sources import ReadOptions, lint, load
+from auditor.sources.files import absolute
 
 
-def validate(files: Sequence[str], options: ReadOptions, *, fail_on_warning: bool = False) -> Validation:
-    declared = load(files, options)
-    findings = (*declared.findings, *lint.nothing_declared(declared.workloads))
-    return Validation(
-        exit_status=status_of(findings, fail_on_warning=fail_on_warning),
-        findings=findings,
+def validate(
+    files: Sequence[str], options: ReadOptions, policy: Policy, *, changed: bool = False
+) -> Validation:
+    """With `changed`, this folder is read as far as `files` bear on it. The configuration bears on all."""
+    options = replace(options, needed="limits", excluded=policy.exclude)
+    paths = frozenset(map(absolute, files))
+    if changed and not (policy.config and absolute(policy.config) in paths):
+        options = replace(options, changed=paths)
+    declared = load(files if files and not changed else ["."], options)
+    # A commit need not touch any declaration.
+    is_whole = options.changed is None
+    nothing = lint.nothing_declared(declared.workloads) if is_whole else ()
+    result = Validation(
+        findings=(*_required(declared, policy), *declared.findings, *nothing),
         workloads=tuple(map(_row, declared.workloads)),
         total=_budget([workload for workload in declared.workloads if workload.replicas]),
     )
+    subjects = declared_subjects((*declared.workloads, *declared.overlaid))
+    return judged(result, policy, subjects, "validate" if is_whole else None)
+
+
+def _required(declared: Declarations, policy: Policy) -> Iterator[Finding]:
+    """One for each limit, so that mending or accepting one leaves the others as they were."""
+    unset = [finding for workload in declared.workloads for finding in _unset(workload, policy)]
+    yield from unset
+    known = {(each.workload, each.resource) for each in unset}
+    for workload in declared.overlaid:
+        found = _unset(workload, policy, " with this overlay")
+        yield from (each for each in found if (each.workload, each.resource) not in known)
+    others = [each.name for each in declared.workloads if each.dialect != "compose"]
+    if others and "pids" in policy.require:
+        message = f"The pids limit of {listed(others)} was not checked: only Compose has a field for it."
+        yield SETTING_NOT_CHECKED(message, "`auditor scan --require pids` checks it where they run.")
+
+
+def _unset(workload: Workload, policy: Policy, where: str = "") -> Iterator[Finding]:
+    for container in workload.containers:
+        for resource in required_but_unset(workload, container, policy):
+            origin = dict(container.origins).get(resource) or container.origin or workload.origin
+            message, fix = unset_text([resource], workload.dialect)
+            name = "/".join(filter(None, (workload.name, container.name)))
+            place = origin.file, origin.line, workload.name, None, resource
+            yield LIMIT_REQUIRED(f"{name}{where}: {message}", fix, *place, container=container.name)
 
 
 def _row(workload: Workload) -> WorkloadBudget:

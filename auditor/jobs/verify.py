@@ -12,7 +12,7 @@ from auditor.jobs.recording import left_behind, this_machine
 from auditor.jobs.recover import may_have_come_late
 from auditor.judge.catalogue.cleanup import RECORD_CONTRADICTS_ITSELF
 from auditor.judge.findings import findings_of
-from auditor.judge.policy import status_of, status_of_record, worst
+from auditor.judge.policy import judged_record, status_of, status_of_record, worst, wrongly_accepted
 from auditor.judge.verdicts import checks_of
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL, owned_name
@@ -127,8 +127,10 @@ def contradictions_in(record: Record) -> Iterator[str]:
             yield f"The container of {subject} is not in the clean-up, which is marked as verified."
     if record.cleanup.verified and not all(each.absent for each in record.cleanup.objects):
         yield "The clean-up is marked as verified, though it lists an object that is not absent."
+    for finding in wrongly_accepted(record):
+        yield f"A {finding.code} finding is marked as accepted, and no entry of the policy accepts it."
     if record.exit_status == Status.HOLDS:
-        judged_again = replace(record, findings=(*record.findings, *findings_of(record)))
+        judged_again = judged_record(replace(record, findings=(*record.findings, *findings_of(record))))
         if status_of_record(judged_again) != Status.HOLDS:
             yield "The record gives exit status 0, which does not follow from what it holds."
 

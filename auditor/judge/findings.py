@@ -22,14 +22,16 @@ from auditor.judge.policy import (
     Evaluation,
     Ground,
     Ruling,
+    accepted_apart,
     asked_about,
     checked_paths,
+    entries_about,
     evaluate,
     is_limit,
     severity_on,
 )
 from auditor.judge.warnings import cautions, self_changeable
-from auditor.judge.wording import NAMES, limits_text, setting
+from auditor.judge.wording import NAMES, limits_text, setting, unset_text
 from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.record import Policy, Record, Replica
@@ -54,7 +56,8 @@ _Remark = tuple[Finding, Sequence[Check]]
 
 
 def findings_of(record: Record) -> tuple[Finding, ...]:
-    evaluation = evaluate(record)
+    # Nothing is accepted yet.
+    evaluation = evaluate(structs.replace(record, findings=()))
     findings = (
         *_nothing_checked(record),
         *_unread(record, evaluation),
@@ -79,7 +82,11 @@ def _remarks(record: Record, evaluation: Evaluation) -> Iterator[tuple[Replica, 
             lost_by_control.setdefault(name_of(replica), set()).update(map(loss_of, _lost(replica)))
     for replica, rulings in evaluation:
         host = record.engines[replica.engine]
-        losses = [*loss_findings(replica, _lost(replica), host, lost_by_control.get(name_of(replica), set()))]
+        losses = [
+            loss
+            for lost in accepted_apart(replica, _lost(replica), record.policy)
+            for loss in loss_findings(replica, lost, host, lost_by_control.get(name_of(replica), set()))
+        ]
         if any(check.verdict == "not-running" for check in replica.checks):
             losses.append((_not_running(replica, host), replica.checks))
         remarks = (
@@ -87,7 +94,7 @@ def _remarks(record: Record, evaluation: Evaluation) -> Iterator[tuple[Replica, 
             *(_as_ruled(remark, _on("lost", rulings)) for remark in losses),
             *((finding, (check,)) for check in replica.checks for finding in cautions(replica, check, host)),
             *((finding, ()) for finding in self_changeable(replica)),
-            *_required(replica, _on("required", rulings)),
+            *_required(replica, _on("required", rulings), record.policy),
             *_unexpected(replica, _on("unexpected", rulings), record.policy),
         )
         yield from ((replica, remark) for remark in remarks)
@@ -122,11 +129,9 @@ def _not_running(replica: Replica, host: Host) -> Finding:
     return REPLICA_NOT_RUNNING(f"{message}.", fix)
 
 
-def _required(replica: Replica, rulings: Sequence[Ruling]) -> Iterator[_Remark]:
-    if absent := [ruling.check.resource for ruling in rulings]:
-        message = f"it has no {listed(NAMES[r] for r in absent)} limit of its own, which --require asks for."
-        fix = f"Set {listed(setting(resource, replica.dialect) for resource in absent)}."
-        yield LIMIT_REQUIRED(message, fix), [ruling.check for ruling in rulings]
+def _required(replica: Replica, rulings: Sequence[Ruling], policy: Policy) -> Iterator[_Remark]:
+    for checks in accepted_apart(replica, [ruling.check for ruling in rulings], policy):
+        yield LIMIT_REQUIRED(*unset_text([check.resource for check in checks], replica.dialect)), checks
 
 
 def _as_ruled(remark: _Remark, lost: Sequence[Ruling]) -> _Remark:
@@ -166,19 +171,20 @@ def _located(finding: Finding, replicas: Sequence[Replica], checks: Sequence[Che
         resource=finding.resource or ",".join(dict.fromkeys(check.resource for check in checks)) or None,
         node=only(replica.placement.node for replica in replicas),
         containers=container_ids(replicas),
+        container=only(replica.container for replica in replicas),
     )
 
 
 def _folded(record: Record, remarks: Iterable[tuple[Replica, _Remark]]) -> Iterator[Finding]:
     """One finding for all the replicas of a workload that have the same thing to say."""
     totals = Counter((name_of(replica), replica.path) for replica in record.replicas)
-    groups: dict[tuple[str, str, int, Finding], tuple[list[Replica], Sequence[Check]]] = {}
+    groups: dict[tuple[str, str, int, Finding, object], tuple[list[Replica], Sequence[Check]]] = {}
     for replica, (finding, checks) in remarks:
-        groups.setdefault((name_of(replica), replica.path, replica.engine, finding), ([], checks))[0].append(
-            replica
-        )
+        entries = entries_about(replica, checks[0].resource if checks else None, record.policy)
+        alike = name_of(replica), replica.path, replica.engine, finding, entries
+        groups.setdefault(alike, ([], checks))[0].append(replica)
     models = {deployer.path for deployer in record.deployers if deployer.model}
-    for (name, path, engine, finding), (replicas, checks) in groups.items():
+    for (name, path, engine, finding, _), (replicas, checks) in groups.items():
         subject = name
         if len(replicas) < totals[name, path]:
             numbers = listed(str(replica.replica) for replica in replicas)

@@ -1,18 +1,27 @@
 """The only place that says what passes: each check's outcome under a policy, and the exit status."""
 
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from auditor.judge import acceptance
+from auditor.judge.acceptance import Entries, Subject
+from auditor.judge.catalogue import codes_in, rules
+from auditor.judge.catalogue.limits import EXPECTATION_UNMET, LIMIT_REQUIRED
 from auditor.model.observation import Check
-from auditor.model.record import Policy, Record, Replica
-from auditor.model.resources import CORE_RESOURCES, SOFT_RESOURCES
-from auditor.model.result import Finding, Severity, Status
-from auditor.naming import name_of
+from auditor.model.record import Acceptance, Policy, Record, Replica
+from auditor.model.resources import CORE_RESOURCES, SOFT_RESOURCES, Resource
+from auditor.model.result import Finding, Result, Severity, Status
+from auditor.model.workload import Container, Workload
+from auditor.naming import name_of, names_of_replica
+
+R = TypeVar("R", bound=Result)
 
 # `excused` is a limit that is not known to hold, which `--expect` or `--allow-unverified` lets by.
-Outcome = Literal["failed", "unchecked", "excused", "held", "no-limit"]
+# `accepted` is one that fails, and whose finding the configuration accepts.
+Outcome = Literal["failed", "unchecked", "accepted", "excused", "held", "no-limit"]
 # Why a check does not simply hold. Each becomes a finding.
 Ground = Literal["lost", "untried", "required", "unread", "unexpected", "unproved"]
 
@@ -21,7 +30,13 @@ LOST = ("missing", "different")
 _PRECEDENCE = (Status.LEFT_BEHIND, Status.BAD_INPUT, Status.FINDING, Status.COULD_NOT_CHECK)
 _STATUS_OF = {"error": Status.FINDING, "unchecked": Status.COULD_NOT_CHECK}
 # Worst first.
-_SEVERITY_OF: dict[Outcome, Severity] = {"failed": "error", "unchecked": "unchecked", "excused": "info"}
+_SEVERITY_OF: dict[Outcome, Severity] = {
+    "failed": "error",
+    "unchecked": "unchecked",
+    "accepted": "info",
+    "excused": "info",
+}
+_GROUND_OF: dict[str, Ground] = {LIMIT_REQUIRED.code: "required", EXPECTATION_UNMET.code: "unexpected"}
 
 
 class Ruling(NamedTuple):
@@ -55,6 +70,95 @@ def worst(statuses: Iterable[Status]) -> Status:
 def status_of(findings: Iterable[Finding], *, fail_on_warning: bool = False) -> Status:
     policy = Policy(fail_on_warning=fail_on_warning)
     return worst(_STATUS_OF.get(_severity_under(each, policy), Status.HOLDS) for each in findings)
+
+
+def judged(
+    result: R, policy: Policy, subjects: Iterable[Subject] = (), command: str | None = None, day: str = ""
+) -> R:
+    """The result with its accepted findings marked, and its status.
+
+    `command` is given by a job that saw all that it was asked about, and so can tell that an entry is unused.
+    """
+    findings = result.findings
+    if policy.accept:
+        findings = _accepted(findings, policy, list(subjects), command, day or _today())
+    status = status_of(findings, fail_on_warning=policy.fail_on_warning)
+    return replace(result, findings=findings, exit_status=status, config=policy.config)
+
+
+def judged_record(record: Record, *, is_whole: bool = False) -> Record:
+    """As on the day that it was made, so that a true record stays true."""
+    command = "scan FILE" if record.kind == "scan" and record.inputs else record.kind
+    subjects = acceptance.seen_subjects(record.replicas)
+    return judged(record, record.policy, subjects, command if is_whole else None, record.started_at[:10])
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def in_force(entries: Iterable[Acceptance], day: str = "") -> list[Acceptance]:
+    return [each for each in entries if each.until is None or (day or _today()) <= each.until.isoformat()]
+
+
+def _accepted(
+    findings: Iterable[Finding], policy: Policy, subjects: list[Subject], command: str | None, day: str
+) -> tuple[Finding, ...]:
+    live = dict.fromkeys(in_force(policy.accept, day))
+    entries = Entries(list(live), subjects)
+    marked, used = [], set()
+    for finding in findings:
+        covering = entries.covering(finding) if _can_be_accepted(finding) else []
+        used.update(covering)
+        reasons = "; ".join(dict.fromkeys(entry.reason for entry in covering))
+        marked.append(accepted_for(reasons, finding) if covering and finding.severity != "info" else finding)
+    remarks = [acceptance.expired(each, policy) for each in policy.accept if each not in live]
+    for entry in live:
+        remarks += acceptance.unused(entry, policy, command) if command and entry not in used else ()
+    # A record may be judged a second time.
+    return (*marked, *(each for each in remarks if each not in marked))
+
+
+def _can_be_accepted(finding: Finding) -> bool:
+    return finding.severity != "unchecked" and finding.code not in codes_in("cleanup", "configuration")
+
+
+def accepted_for(reason: str, finding: Finding) -> Finding:
+    return replace(finding, severity="info", accepted=reason, message=f"{finding.message} Accepted: {reason}")
+
+
+def wrongly_accepted(record: Record) -> list[Finding]:
+    """The findings that a record marks as accepted, and that its own policy does not accept."""
+    entries = in_force(record.policy.accept, record.started_at[:10])
+    matching = Entries(entries, acceptance.seen_subjects(record.replicas))
+    return [each for each in record.findings if each.accepted and not matching.covering(each)]
+
+
+def entries_about(replica: Replica, resource: Resource | None, policy: Policy) -> tuple[Acceptance, ...]:
+    if not policy.accept:
+        return ()
+    names = names_of_replica(replica)
+    return tuple(each for each in policy.accept if acceptance.is_about(each, names, resource))
+
+
+def accepted_apart(replica: Replica, checks: Sequence[Check], policy: Policy) -> list[list[Check]]:
+    """Checks that may share a finding, since no entry accepts one of them without the others."""
+    groups: dict[tuple[Acceptance, ...], list[Check]] = {}
+    for check in checks:
+        groups.setdefault(entries_about(replica, check.resource, policy), []).append(check)
+    return list(groups.values())
+
+
+def required_but_unset(workload: Workload, container: Container, policy: Policy) -> list[Resource]:
+    """For a declaration alone. Only Compose has a field for pids."""
+    return [
+        resource
+        for resource in policy.require
+        if container.resources.amount(resource) is None
+        and (resource != "pids" or workload.dialect == "compose")
+        and resource not in workload.limited_as_pod
+        and not workload.is_test
+    ]
 
 
 def _severity_under(finding: Finding, policy: Policy) -> Severity:
@@ -121,7 +225,38 @@ def evaluate(record: Record) -> Evaluation:
             for ruling in rulings:
                 if "unexpected" in ruling.grounds:
                     ruling.grounds["unexpected"] = "unchecked"
+    if policy.accept:
+        _accept_failures(record, evaluation)
     return evaluation
+
+
+def _accept_failures(record: Record, evaluation: Evaluation) -> None:
+    for replica, rulings in evaluation:
+        for ruling in rulings:
+            for ground, outcome in ruling.grounds.items():
+                if outcome == "failed" and reason_accepted(record, replica, ruling.check.resource, ground):
+                    ruling.grounds[ground] = "accepted"
+
+
+def reason_accepted(record: Record, replica: Replica, resource: Resource, ground: Ground) -> str | None:
+    """A failure is accepted where its finding is, since only the finding knows which code it has."""
+    codes = {entry.code for entry in entries_about(replica, resource, record.policy)}
+    for finding in record.findings if codes else ():
+        if (
+            finding.accepted
+            and finding.code in codes
+            and (finding.workload, finding.path) == (replica.workload, replica.path)
+            and resource in (finding.resource or "").split(",")
+            and replica.container_id in (None, *finding.containers)
+            and _ground_of(finding.code) == ground
+        ):
+            return finding.accepted
+    return None
+
+
+def _ground_of(code: str) -> Ground | None:
+    is_error = code in rules() and rules()[code].severity == "error"
+    return _GROUND_OF.get(code, "lost") if is_error else None
 
 
 def _checks(replica: Replica, policy: Policy) -> Iterator[Check]:

@@ -62,3 +62,11 @@ def setting(resource: Resource, dialect: Dialect | None) -> str:
         if dialect is None
         else f"the deployer's equivalent of {flag} ({dialect} files have no such field)"
     )
+
+
+def unset_text(resources: Sequence[Resource], dialect: Dialect | None) -> tuple[str, str]:
+    """The message and the fix for limits that are required and not set."""
+    return (
+        f"it has no {listed(NAMES[each] for each in resources)} limit of its own, which --require asks for.",
+        f"Set {listed(setting(each, dialect) for each in resources)}.",
+    )

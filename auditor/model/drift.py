@@ -33,6 +33,8 @@ class Change(Struct, frozen=True, kw_only=True):
     # Unset where that record has no such replica.
     old: Side | None
     new: Side | None
+    # The reason, where the new record accepts its finding about this limit.
+    accepted: str | None = None
 
 
 class Compared(Struct, frozen=True):

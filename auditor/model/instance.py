@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
-from auditor.model.record import HostConfig
+from auditor.model.record import HostConfig, WantedLimits
 from auditor.model.resources import Requests, Resources
 from auditor.model.workload import Container, Workload
 
@@ -54,6 +54,8 @@ class Instance(Struct, frozen=True, kw_only=True):
     # All but `declared`, which comes from `declaration`.
     observation: Observation
     declaration: Declaration | None = None
+    # What the configuration says of it.
+    wanted: WantedLimits | None = None
     path: str = "scan"
     # An index into its runtime's hosts.
     engine: int = 0
@@ -81,7 +83,17 @@ class Instance(Struct, frozen=True, kw_only=True):
 
     @property
     def declared(self) -> Resources | None:
-        return self.declaration.container.resources if self.declaration and not self.outgoing else None
+        """The configuration gives the amounts that no file does."""
+        in_file = self.declaration.container.resources if self.declaration else None
+        if self.outgoing:
+            return None
+        return (in_file or Resources()).filled_from(self.wanted.limits) if self.wanted else in_file
+
+    @property
+    def full_name(self) -> str | None:
+        if self.service and self.service.project:
+            return f"{self.service.project}/{self.service.name}"
+        return self.declaration.workload.full_name if self.declaration else None
 
     @property
     def is_running(self) -> bool:

@@ -1,5 +1,6 @@
 """The evidence that a run or a scan leaves."""
 
+from datetime import date
 from typing import Literal
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec import Struct
 from auditor.model.host import Host
 from auditor.model.observation import Check, Observation, Verdict
 from auditor.model.placement import Placement
-from auditor.model.resources import Requests, Resource
+from auditor.model.resources import Limits, Requests, Resource
 from auditor.model.result import Result
 from auditor.model.workload import Dialect, Input, Origin
 
@@ -22,6 +23,8 @@ class Replica(Struct, frozen=True, kw_only=True):
     workload: str
     # The container's name within a Kubernetes pod.
     container: str | None = None
+    # With its project, stack or namespace in front, whether or not a file declares it.
+    full_name: str | None = None
     # `scan` in a scan.
     path: str
     # Counted from 1.
@@ -67,8 +70,31 @@ class StandInImage(Struct, frozen=True):
     source: Literal["named", "cached", "imported", "pulled"]
 
 
+class Acceptance(Struct, frozen=True):
+    """An entry of the configuration's `accept`."""
+
+    code: str
+    # A glob.
+    workload: str
+    reason: str
+    resource: Resource | None = None
+    # The last day, in UTC, on which it applies.
+    until: date | None = None
+    line: int | None = None
+
+
+class WantedLimits(Struct, frozen=True):
+    """An entry of the configuration's `limits`."""
+
+    pattern: str
+    limits: Limits
+    line: int
+    # That of each amount.
+    lines: dict[Resource, int]
+
+
 class Policy(Struct, frozen=True):
-    """The options that turn verdicts into an exit status."""
+    """The options and the configuration that turn verdicts into an exit status."""
 
     require: tuple[Resource, ...] = ()
     # Path to verdict.
@@ -76,6 +102,11 @@ class Policy(Struct, frozen=True):
     allow_unverified: bool = False
     fail_on_warning: bool = False
     prove: bool = False
+    # The file that the rest come from.
+    config: str | None = None
+    accept: tuple[Acceptance, ...] = ()
+    limits: tuple[WantedLimits, ...] = ()
+    exclude: tuple[str, ...] = ()
 
 
 ObjectKind = Literal[

@@ -64,6 +64,10 @@ class Resources(Struct, frozen=True, omit_defaults=True):
     def without(self, resources: tuple[Resource, ...]) -> "Resources":
         return structs.replace(self, **{_FIELDS[resource]: None for resource in resources})
 
+    def filled_from(self, limits: Limits) -> "Resources":
+        unset = (field for field in Limits.__struct_fields__ if getattr(self, field) is None)
+        return structs.replace(self, **{field: getattr(limits, field) for field in unset})
+
     @property
     def limits(self) -> Limits:
         return Limits(self.nano_cpus, self.memory_bytes, self.pids)

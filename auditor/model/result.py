@@ -45,6 +45,10 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     containers: tuple[str, ...] = msgspec.field(default_factory=lambda: ())
     # One shell line that mends it.
     command: str | None = msgspec.field(default_factory=lambda: None)
+    # The reason that the configuration gives. Its severity is then `info`.
+    accepted: str | None = msgspec.field(default_factory=lambda: None)
+    # Its name within a Kubernetes pod.
+    container: str | None = None
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -53,6 +57,8 @@ class Result(Struct, frozen=True, kw_only=True):
     exit_status: Status = Status.HOLDS
     errors: tuple[Problem, ...] = ()
     findings: tuple[Finding, ...] = ()
+    # The configuration file that applied.
+    config: str | None = None
 
 
 class AuditorError(Exception):

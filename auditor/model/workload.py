@@ -73,6 +73,8 @@ class Container(Struct, frozen=True):
     not_tried: tuple[str, ...] = ()
     # Where each amount was written, for those whose place is known.
     origins: tuple[tuple[Resource, Origin], ...] = ()
+    # Set only within a Kubernetes pod.
+    origin: Origin | None = None
 
 
 class ComposeProject(Struct, frozen=True):
@@ -112,6 +114,12 @@ class Workload(Struct, frozen=True, kw_only=True):
     may_finish: bool = False
     # A Compose service's ports as Swarm would publish them.
     stack_ports: tuple[Port, ...] = ()
+    # With its project or namespace in front, as in `shop/web`.
+    full_name: str | None = None
+    # The resources that are limited for its pod as a whole.
+    limited_as_pod: tuple[Resource, ...] = ()
+    # A Helm test hook, which is no part of what is deployed.
+    is_test: bool = False
 
     def as_stack(self) -> "Workload":
         """On Swarm's nodes a Compose file is a stack, even one with no setting that says so."""
@@ -129,3 +137,5 @@ class Declarations(Struct, frozen=True):
     workloads: tuple[Workload, ...] = ()
     findings: tuple[Finding, ...] = ()
     inputs: tuple[Input, ...] = ()
+    # The workloads as each optional Compose overlay would leave them. They are not counted.
+    overlaid: tuple[Workload, ...] = ()

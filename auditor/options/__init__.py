@@ -44,7 +44,10 @@ Dialect = Annotated[
 EnvFile = Annotated[Files, Flag("As in Compose.", "FILE")]
 Profile = Annotated[Texts, Flag("As in Compose.", "NAME")]
 ProjectName = Annotated[str | None, Flag("As in Compose.", "NAME")]
-FailOn = Annotated[Literal["error", "warning"], Flag("The least severity that gives status 2.")]
+FailOn = Annotated[
+    Literal["error", "warning"] | None, Flag("The least severity that gives status 2. By default, error.")
+]
+Config = Annotated[File | None, Flag("The policy. By default .auditor.yaml, if it is here.", "FILE")]
 # These repeat so that a second one is refused, where it would silently win.
 Host = Annotated[Texts, Flag("The engine. By default, the docker CLI's.", "URL")]
 Context = Annotated[Texts, Flag("A Docker context.", "NAME")]

@@ -1,10 +1,11 @@
-"""The options of `run` and `scan` that turn verdicts into an exit status."""
+"""The options and the configuration that turn findings into an exit status."""
 
+import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
 from auditor.model.result import UsageError
-from auditor.options import Flag, Texts, many
+from auditor.options import File, Flag, Texts, many
 
 if TYPE_CHECKING:
     from auditor.model.observation import Verdict
@@ -12,7 +13,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=str)
 
-Require = Annotated[Texts, Flag("Fail where these have no limit: cpu,memory,pids.", "RESOURCES")]
+CONFIG = ".auditor.yaml"
+
+UnusedConfig = Annotated[File | None, Flag("Only checked: a record keeps the policy of its time.", "FILE")]
+Require = Annotated[Texts, Flag("Fail where these have no limit: cpu,memory,pids, or none.", "RESOURCES")]
 AllowUnverified = Annotated[bool, Flag("Take the engine's word where the kernel cannot be read.")]
 
 
@@ -43,14 +47,28 @@ def expected(given: Texts, paths: Sequence[str]) -> "dict[str, Verdict]":
 
 
 def policy_of(
-    require: Texts,
-    allow_unverified: bool,
-    fail_on: str,
-    expect: "dict[str, Verdict] | None" = None,
-    prove: bool = False,
+    config: File | None, fail_on: str | None = None, require: Texts = None, **rest: Any
 ) -> "Policy":
+    """The configuration, with the options that were given laid over it."""
+    from msgspec.structs import replace
+
     from auditor.model.record import Policy
     from auditor.model.resources import CORE_RESOURCES
 
-    required = set(chosen("--require", require, CORE_RESOURCES))
-    return Policy(tuple(sorted(required)), expect or {}, allow_unverified, fail_on == "warning", prove)
+    if require:
+        rest["require"] = tuple(
+            sorted(set(chosen("--require", require, (*CORE_RESOURCES, "none"))) - {"none"})
+        )
+    if fail_on:
+        rest["fail_on_warning"] = fail_on == "warning"
+    if config is None and not os.path.lexists(CONFIG):
+        return Policy(**rest)
+    from auditor.sources.config import read_config
+
+    return replace(read_config(CONFIG if config is None else os.fspath(config)), **rest)
+
+
+def check_named(config: File | None) -> None:
+    """For a command that follows no policy of its own, and that a broken `.auditor.yaml` must not stop."""
+    if config is not None:
+        policy_of(config)

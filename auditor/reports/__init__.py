@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from auditor.model.result import Result
+from auditor.reports.text import counted, one_line
 from auditor.reports.view import View
 
 
@@ -37,4 +40,10 @@ def render(result: Result, format_name: str, screen: Screen) -> str:
 
 def view_of(result: Result) -> View:
     view: View = import_module(f"auditor.reports.views.{_VIEWS[type(result).__name__]}").view(result)
+    if accepted := sum(finding.accepted is not None for finding in result.findings):
+        view = replace(
+            view, headline=f"{view.headline.removesuffix('.')}; {counted(accepted, 'finding')} accepted."
+        )
+    if result.config:
+        view = replace(view, notes=(*view.notes, f"Configuration: {one_line(result.config)}."))
     return view

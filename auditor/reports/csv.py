@@ -38,6 +38,7 @@ def render(result: Result, screen: Screen) -> str:
             for finding in result.findings
             if finding.severity != "info" and finding.message not in told
         ]
+    rows += [{"findings": each.code, "detail": each.message} for each in result.findings if each.accepted]
     rows += [{"detail": problem_text(error)} for error in result.errors]
     # Every row says how the whole stands, so that no selection of rows hides a failure.
     overall = standing_of(result, view).word

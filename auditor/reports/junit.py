@@ -93,7 +93,7 @@ def _limits(record: Record, replica: Replica, rulings: list[Ruling]) -> Iterator
         check, outcome = ruling.check, ruling.outcome
         if outcome == "no-limit":
             continue
-        allowed = outcome == "excused" and "unread" in ruling.grounds
+        allowed = outcome == "accepted" or (outcome == "excused" and "unread" in ruling.grounds)
         verdict = wording.verdict_text(ruling)
         yield _case(
             f"{replica.path}.{name_of(replica)}",

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from auditor.model.workload import Dialect, Workload
     from auditor.runtimes.deployment import PathOptions, Testbed
     from auditor.runtimes.interface import Runtime, ScanQuery
-    from auditor.sources.nodes.inventory import Inventory, Item
+    from auditor.sources.documents import Item
+    from auditor.sources.nodes.inventory import Inventory
 
 # Each runtime, with its paths.
 RUNTIMES: dict[str, tuple[str, ...]] = {

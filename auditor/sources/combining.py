@@ -26,6 +26,7 @@ def combined(parts: Sequence[Declarations]) -> Declarations:
         tuple(workload for part in parts for workload in part.workloads),
         tuple(finding for part in parts for finding in part.findings),
         tuple(dict.fromkeys(source for part in parts for source in part.inputs)),
+        tuple(workload for part in parts for workload in part.overlaid),
     )
 
 

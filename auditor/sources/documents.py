@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,8 +13,9 @@ from auditor.sources.files import SourceFile, read_files
 from auditor.sources.json_positions import JsonLines
 from auditor.sources.problems import FieldPath, field_name, unknown_field_message
 from auditor.sources.yaml_tree import MAX_NESTING, Node, too_deep, trees
+from auditor.units.errors import QuantityError
 
-__all__ = ["Document", "Node", "SourceFile", "convert", "documents", "read_files"]
+__all__ = ["Document", "Item", "Node", "SourceFile", "convert", "documents", "read_files"]
 
 T = TypeVar("T")
 
@@ -70,6 +71,38 @@ class Document:
         """Quicker than looking for them: decoding drops a repeated key, and formatting does not."""
         texts = msgspec.json.format(self.text, indent=-1), msgspec.json.encode(self.data)
         return texts[0].count(b'":') > texts[1].count(b'":')
+
+
+class Item(Document):
+    """One object within a document. Its problems name their place in the whole."""
+
+    def __init__(self, whole: Document, path: FieldPath, data: Any) -> None:
+        super().__init__(whole.source, data)
+        # Keeps `convert` from searching the whole file for repeated keys, once for every item.
+        self.is_json = False
+        self._whole = whole
+        self._path = path
+
+    def line(self, *path: str | int) -> int:
+        return self._whole.line(*self._path, *path)
+
+    def problem(self, category: str, message: str, *path: str | int) -> Problem:
+        return self._whole.problem(category, message, *self._path, *path)
+
+    def error(self, category: str, message: str, *path: str | int) -> InputError:
+        return InputError(self.problem(category, message, *path))
+
+    def has(self, *keys: str) -> bool:
+        return isinstance(self.data, dict) and all(key in self.data for key in keys)
+
+    def decode(self, shape: type[T]) -> T:
+        return convert(self, shape)
+
+    def parse(self, parser: Callable[[str], T], text: str, *path: str | int) -> T:
+        try:
+            return parser(text)
+        except QuantityError as error:
+            raise self.error("quantity", f"{field_name(path)}: {error}", *path) from error
 
 
 def documents(source: SourceFile) -> list[Document]:

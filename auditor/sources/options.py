@@ -1,8 +1,11 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
 from auditor.model.workload import Dialect
+from auditor.sources.files import absolute
 
 # Asked only where it matters: the files that each running Compose project was made from, and its name.
 Deployments = Callable[[], Mapping[tuple[str, ...], str]]
@@ -15,3 +18,13 @@ class ReadOptions(Struct, frozen=True):
     env_files: Sequence[str] = ()
     profiles: Sequence[str] = ()
     project_name: str | None = None
+    # What must be known. Short of "all", a secret that it does not depend on may be missing.
+    needed: Literal["all", "limits and ports", "limits"] = "all"
+    # Paths and globs that a folder's listing leaves out.
+    excluded: Sequence[str] = ()
+    # Absolute paths. Where set, only what one of these is a part of is checked.
+    changed: frozenset[Path] | None = None
+
+    def touches(self, files: Iterable[str | Path]) -> bool:
+        paths = map(absolute, files)
+        return self.changed is None or any(self.changed & {path, *path.parents} for path in paths)

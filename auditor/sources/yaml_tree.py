@@ -78,6 +78,14 @@ class Node(Struct, gc=False):
             return {key: node.data() for key, node in value.items()}
         return [node.data() for node in value]
 
+    def as_written(self) -> Any:
+        """Every scalar but null keeps its spelling, as in an orch file: the label `1.10` is not `1.1`."""
+        if isinstance(self.value, dict):
+            return {key: child.as_written() for key, child in self.value.items()}
+        if isinstance(self.value, list):
+            return [child.as_written() for child in self.value]
+        return None if self.data() is None else self.value
+
 
 def resolve(text: str) -> Scalar:
     """Unlike PyYAML: `1e3` is a number, and `yes`, `1:30` and dates stay text."""

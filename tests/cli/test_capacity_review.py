@@ -8,6 +8,7 @@ import yaml
 from auditor import reports
 from auditor.jobs.plan import plan
 from auditor.jobs.quota import review_quota
+from auditor.model.record import Policy
 from auditor.model.result import InputError
 from auditor.naming import listed
 from auditor.reports.view import Cell, Lines
@@ -62,7 +63,7 @@ def saved(tmp_path):
 @pytest.fixture
 def planned(saved):
     return lambda workloads, cluster, strategy="planner": plan(
-        saved(*workloads), ReadOptions(), saved(cluster), strategy, fail_on_warning=False
+        saved(*workloads), ReadOptions(), saved(cluster), strategy, Policy()
     )
 
 

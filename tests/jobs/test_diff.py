@@ -74,7 +74,7 @@ def saved(tmp_path):
 @pytest.fixture
 def compare(saved):
     def invoke(old, new, allow_unverified=False):
-        drift = diff(*saved(old, new), allow_unverified=allow_unverified, fail_on_warning=False)
+        drift = diff(*saved(old, new), Policy(allow_unverified=allow_unverified))
         return drift.exit_status, [change.kind for change in drift.changes if change.resource == "pids"]
 
     return invoke
@@ -211,7 +211,7 @@ def required(*replicas):
 
 
 def drift_of(saved, old, new):
-    return diff(*saved(old, new), allow_unverified=False, fail_on_warning=False)
+    return diff(*saved(old, new), Policy())
 
 
 def test_an_error_fails_the_diff_only_while_it_is_new(saved):

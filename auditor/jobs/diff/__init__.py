@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from auditor.jobs.diff.findings import change_findings, record_findings
 from auditor.jobs.diff.limits import Outcome, check_of, outcome_of, outcome_of_new, side_of
 from auditor.jobs.diff.news import new_failures, uncompared_failures, unexplained, without_limits
 from auditor.jobs.diff.pairing import Pair, pairs_of, workload_of
-from auditor.judge.policy import status_of
+from auditor.judge.acceptance import seen_subjects
+from auditor.judge.policy import in_force, judged, judged_record, reason_accepted
 from auditor.model.drift import Change, Compared, Drift
 from auditor.model.observation import Check, Verdict
-from auditor.model.record import Record, Replica
+from auditor.model.record import Policy, Record, Replica
 from auditor.model.resources import SOFT_RESOURCES, Resource
 from auditor.model.result import SEVERITIES, Finding, UsageError
 from auditor.record import read_record
@@ -19,15 +22,17 @@ from auditor.record import read_record
 _Compared = tuple[Outcome, Replica, Resource, Check | None, Check | None]
 
 
-def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warning: bool) -> Drift:
+def diff(old_path: str, new_path: str, policy: Policy) -> Drift:
     if old_path == new_path == "-":
         raise UsageError("Only one of the two records can come from standard input.")
     old, new = read_record(old_path), read_record(new_path)
+    if also := in_force(policy.accept):
+        new = judged_record(replace(new, policy=replace(new.policy, accept=(*new.policy.accept, *also))))
     pairs = pairs_of(old, new)
     changes = []
     tally: Counter[Outcome] = Counter()
     for outcome, replica, resource, before, after in _compare(old, new, pairs):
-        if outcome == "unverified" and not allow_unverified:
+        if outcome == "unverified" and not policy.allow_unverified:
             outcome = "unchecked"
         elif outcome == "unverified" and before is None:
             outcome = "added"
@@ -45,6 +50,7 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
                     resource=resource,
                     old=side_of(before) if before else None,
                     new=side_of(after) if after else None,
+                    accepted=_reason(new, replica, resource) if outcome in ("lost", "changed") else None,
                 )
             )
     compared = tally.total() - tally["unset"]
@@ -57,8 +63,7 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
         *without_limits(bare),
         *record_findings(old, new, new_path, compared),
     ]
-    return Drift(
-        exit_status=status_of(findings, fail_on_warning=fail_on_warning),
+    drift = Drift(
         findings=tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))),
         old=Compared(old_path, old.kind, old.run_id, old.started_at),
         new=Compared(new_path, new.kind, new.run_id, new.started_at),
@@ -69,6 +74,14 @@ def diff(old_path: str, new_path: str, *, allow_unverified: bool, fail_on_warnin
         new_errors=_errors(news),
         old_errors=_errors(uncompared_failures(new)) - _errors(fresh),
         new_without_limits=len(bare),
+    )
+    return judged(drift, policy, seen_subjects((*new.replicas, *old.replicas)))
+
+
+def _reason(new: Record, replica: Replica, resource: Resource) -> str | None:
+    """What the new record accepts is not held against it here."""
+    return reason_accepted(new, replica, resource, "lost") or reason_accepted(
+        new, replica, resource, "required"
     )
 
 

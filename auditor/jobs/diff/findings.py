@@ -19,6 +19,7 @@ from auditor.judge.catalogue.scans import (
     SWARM_UNREAD,
     WORKLOAD_UNMATCHABLE,
 )
+from auditor.judge.policy import accepted_for
 from auditor.judge.wording import NAMES
 from auditor.model.drift import Change, ChangeKind
 from auditor.model.record import Record
@@ -59,15 +60,15 @@ GAPS = {
 
 def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
     """One finding for all the replicas of a workload that changed in the same resources."""
-    by_replica: dict[tuple[ChangeKind, str, str, int, str | None], list[Change]] = {}
+    by_replica: dict[tuple[ChangeKind, str, str, str | None, int, str | None], list[Change]] = {}
     for change in changes:
         if change.kind in _MEANINGS:
-            key = change.kind, name_of(change), change.path, change.replica, change.node
+            key = change.kind, name_of(change), change.path, change.accepted, change.replica, change.node
             by_replica.setdefault(key, []).append(change)
-    groups: dict[tuple[ChangeKind, str, str, tuple[str, ...]], list[list[Change]]] = {}
-    for (kind, name, path, _, _), own in by_replica.items():
-        groups.setdefault((kind, name, path, tuple(change.resource for change in own)), []).append(own)
-    for (kind, name, path, resources), replicas in groups.items():
+    groups: dict[tuple[ChangeKind, str, str, str | None, tuple[str, ...]], list[list[Change]]] = {}
+    for (kind, name, path, reason, _, _), own in by_replica.items():
+        groups.setdefault((kind, name, path, reason, tuple(each.resource for each in own)), []).append(own)
+    for (kind, name, path, reason, resources), replicas in groups.items():
         rule, words, fix = _MEANINGS[kind]
         numbers = sorted({own[0].replica for own in replicas})
         subject = f"{name} replica{'s' if len(numbers) > 1 else ''} {listed(map(str, numbers))}"
@@ -77,14 +78,16 @@ def change_findings(changes: Sequence[Change]) -> Iterator[Finding]:
             subject += f" on {listed(nodes)}"
         names = list(dict.fromkeys(NAMES[change.resource] for change in replicas[0]))
         limits = f"the {listed(names)} {'limits are' if len(names) > 1 else 'limit is'}"
-        yield rule(
+        finding = rule(
             f"{subject}: {limits} {words}.",
             fix,
             workload=replicas[0][0].workload,
             path=path,
             resource=",".join(resources),
             node=only(own[0].node for own in replicas),
+            container=replicas[0][0].container,
         )
+        yield accepted_for(reason, finding) if reason else finding
 
 
 def record_findings(old: Record, new: Record, new_path: str, compared: int) -> Iterator[Finding]:

@@ -5,7 +5,8 @@ from contextlib import closing
 from auditor.jobs.recording import Caller
 from auditor.jobs.run import layout
 from auditor.jobs.run.prepare import RunOptions, read_job
-from auditor.judge.policy import status_of
+from auditor.judge.acceptance import declared_subjects
+from auditor.judge.policy import judged
 from auditor.model.record import DryRun
 
 
@@ -19,10 +20,9 @@ def dry_run(options: RunOptions, caller: Caller) -> DryRun:
         planned = testbed.would_make(
             {path: [one for one in each if one.has_node] for path, each in by_path.items()}
         )
-    findings = (*job.findings, *placements.findings)
-    return DryRun(
-        exit_status=status_of(findings, fail_on_warning=options.policy.fail_on_warning),
-        findings=findings,
+    result = DryRun(
+        findings=(*job.findings, *placements.findings),
         engine="a private engine" if host.private else host.endpoint.url,
         would_make=tuple(planned),
     )
+    return judged(result, options.policy, declared_subjects(job.workloads))

@@ -15,6 +15,7 @@ from auditor.jobs.scan.matching import Matcher
 from auditor.jobs.scan.replica_counts import ReplicaCounts
 from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.usage import throttling_now, usage_findings
+from auditor.jobs.scan.wanted import idle_keys, with_wanted_limits
 from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
@@ -60,7 +61,8 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
         declared = _read(options, runtime.deployed_together)
         recording.update(inputs=declared.inputs, findings=declared.findings)
         matcher = Matcher(declared.workloads, options.matches, runtime)
-        matches = matcher.match(runtime.instances(declared.workloads), options.selection)
+        instances = with_wanted_limits(runtime.instances(declared.workloads), options.policy)
+        matches = matcher.match(instances, options.selection)
         recording.update(engines=tuple(runtime.hosts))
         if all(host.error for host in runtime.hosts):
             raise AuditorError(*(Problem("engine", host.error or "") for host in runtime.hosts))
@@ -73,6 +75,7 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
             progress("Reading the kernels")
         seen = flow.look_closer(runtime, seen, session)
     recording.add_findings((*counts.findings, *usage_findings(seen, throttling)))
+    recording.add_findings(idle_keys(instances, options.policy))
     flow.conclude(recording, runtime, seen)
 
 

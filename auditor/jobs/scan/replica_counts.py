@@ -150,7 +150,7 @@ def _numbered(live: Sequence[Match], stopped: Sequence[Match] = ()) -> dict[int,
 
 
 def _unmatched(matches: Sequence[Match]) -> Iterator[Finding]:
-    if selected := [match for match in matches if match.selected]:
+    if selected := [match for match in matches if match.selected and not match.instance.wanted]:
         names = listed(match.instance.name or "" for match in selected)
         nodes = listed(match.instance.placement.node or "" for match in selected)
         yield CONTAINER_UNMATCHED(

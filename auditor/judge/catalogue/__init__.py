@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from auditor.model.result import Finding, Severity
 
-_AREAS = ("limits", "declarations", "placement", "quota", "scans", "drift", "cleanup")
+_AREAS = ("limits", "declarations", "placement", "quota", "scans", "drift", "cleanup", "configuration")
 
 
 class Rule(NamedTuple):
@@ -29,18 +29,24 @@ class Rule(NamedTuple):
         severity: Severity | None = None,
         node: str | None = None,
         containers: tuple[str, ...] = (),
+        container: str | None = None,
     ) -> Finding:
-        place = file, line, workload, path, resource
-        return Finding(self.code, severity or self.severity, message, fix, *place, node, containers)
+        place = file, line, workload, path, resource, node, containers
+        return Finding(self.code, severity or self.severity, message, fix, *place, container=container)
 
 
 def areas() -> dict[str, list[Rule]]:
     """Each module's rules, under its docstring."""
-    modules = (import_module(f"{__name__}.{area}") for area in _AREAS)
-    return {
-        str(module.__doc__): [each for each in vars(module).values() if isinstance(each, Rule)]
-        for module in modules
-    }
+    return {str(import_module(f"{__name__}.{area}").__doc__): _rules_in(area) for area in _AREAS}
+
+
+@cache
+def codes_in(*names: str) -> frozenset[str]:
+    return frozenset(rule.code for area in names for rule in _rules_in(area))
+
+
+def _rules_in(area: str) -> list[Rule]:
+    return [each for each in vars(import_module(f"{__name__}.{area}")).values() if isinstance(each, Rule)]
 
 
 @cache

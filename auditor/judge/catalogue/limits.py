@@ -17,7 +17,7 @@ HOST_CANNOT_ENFORCE = Rule("host-cannot-enforce", "error", "The host cannot enfo
 REPLICA_NOT_RUNNING = Rule("replica-not-running", "error", "A replica is not running",
     "The replica was rejected, is pending, has exited or is absent. `info` where expected.")
 LIMIT_REQUIRED = Rule("limit-required", "error", "A required limit is not set",
-    "`--require` names a resource on which the container has no limit of its own.")
+    "`--require` names a resource on which the container has no limit of its own. Also from `validate`.")
 EXPECTATION_UNMET = Rule("expectation-unmet", "error", "A verdict is not as expected",
     "A limit is in order where `--expect` named another verdict. `unchecked` where the status would"
     " otherwise be 3.")

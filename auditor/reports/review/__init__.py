@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from auditor.judge.policy import status_of_record, worst
 from auditor.model.record import Record
 from auditor.model.result import Result, Status
+from auditor.naming import listed
 from auditor.reports import view
 from auditor.reports.review.overlap import without_repeats
 
@@ -26,6 +27,7 @@ def merge(records: Iterable[Record]) -> Record | Review:
         exit_status=worst(map(status_of_record, distinct)),
         errors=tuple(dict.fromkeys(error for record in distinct for error in record.errors)),
         findings=view.distinct(finding for record in distinct for finding in record.findings),
+        config=listed(filter(None, (record.config for record in distinct))) or None,
         records=tuple(distinct),
     )
 

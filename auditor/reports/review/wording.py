@@ -100,6 +100,8 @@ def verdict_text(ruling: Ruling) -> str:
         text += f", lost at {one_line(check.lost_at)}"
     if outcome == "excused":
         text += " (allowed)" if "unread" in ruling.grounds else " (expected)"
+    elif outcome == "accepted":
+        text += " (accepted)"
     elif "required" in ruling.grounds:
         text += ", but required"
     elif "unexpected" in ruling.grounds:

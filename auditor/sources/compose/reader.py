@@ -183,6 +183,7 @@ def _service(
         placement=placement.rules(service),
         project=project,
         service=name,
+        full_name=f"{project.name}/{name}",
         container_name=service.get("container_name"),
         may_finish=awaited or _is_never_restarted(service),
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from auditor.judge.catalogue.declarations import KUBERNETES_LIMIT_RANGE
 from auditor.kubeapi.autoscaling import Autoscalers
@@ -119,7 +120,18 @@ def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scale
         containers=tuple(_containers(located, pod_spec_path(maker), spec)),
         ports=host_ports(spec),
         placement=placement_rules(spec, labels, daemon=maker.kind == "DaemonSet", has_claims=has_claims),
+        full_name=f"{maker.metadata.namespace or 'default'}/{maker.name}",
+        limited_as_pod=tuple(each for each in CORE_RESOURCES if spec.resources.limits.get(each)),
+        is_test=_is_test_hook(located.data),
     )
+
+
+def _is_test_hook(data: Any) -> bool:
+    """One that also runs at an install or an upgrade is no mere test."""
+    match data:
+        case {"metadata": {"annotations": {"helm.sh/hook": str(hooks)}}}:
+            return all(hook.strip() in ("test", "test-success", "test-failure") for hook in hooks.split(","))
+    return False
 
 
 def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Iterator[Container]:
@@ -134,6 +146,7 @@ def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Itera
                 tuple(f"resources.limits.{name}" for name in limits if name not in CORE_RESOURCES)
                 + pod_level,
                 tuple((name, located.origin(*path, name)) for name in CORE_RESOURCES if name in limits),
+                located.origin(*root, group, index),
             )
 
 

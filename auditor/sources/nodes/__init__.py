@@ -6,9 +6,9 @@ from typing import Any
 from auditor.model.placement import Cluster
 from auditor.model.result import InputError, Problem
 from auditor.model.workload import Input, Workload
-from auditor.sources.documents import Document, SourceFile, documents, read_files
+from auditor.sources.documents import Document, Item, SourceFile, documents, read_files
 from auditor.sources.nodes import orch, own
-from auditor.sources.nodes.inventory import Inventory, Item
+from auditor.sources.nodes.inventory import Inventory
 from auditor.sources.problems import FieldPath
 
 _EXPECTED = (

@@ -1,52 +1,16 @@
 """What the nodes files hold between them. A task may come before its node or its service, in any file."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import structs
 
 from auditor.judge.catalogue.placement import RUNNING_ON_UNKNOWN_NODE, RUNNING_REQUESTS_UNKNOWN
 from auditor.model.placement import Cluster, Node, Occupant
-from auditor.model.result import Finding, InputError, Problem
+from auditor.model.result import Finding, InputError
 from auditor.model.workload import Input, Port, Workload
-from auditor.sources.documents import Document, convert
-from auditor.sources.problems import FieldPath, field_name
-from auditor.units.errors import QuantityError
-
-T = TypeVar("T")
-
-
-class Item(Document):
-    """One object within a document. Its problems name their place in the whole."""
-
-    def __init__(self, whole: Document, path: FieldPath, data: Any) -> None:
-        super().__init__(whole.source, data)
-        # Keeps `convert` from searching the whole file for repeated keys, once for every item.
-        self.is_json = False
-        self._whole = whole
-        self._path = path
-
-    def line(self, *path: str | int) -> int:
-        return self._whole.line(*self._path, *path)
-
-    def problem(self, category: str, message: str, *path: str | int) -> Problem:
-        return self._whole.problem(category, message, *self._path, *path)
-
-    def error(self, category: str, message: str, *path: str | int) -> InputError:
-        return InputError(self.problem(category, message, *path))
-
-    def has(self, *keys: str) -> bool:
-        return isinstance(self.data, dict) and all(key in self.data for key in keys)
-
-    def decode(self, shape: type[T]) -> T:
-        return convert(self, shape)
-
-    def parse(self, parser: Callable[[str], T], text: str, *path: str | int) -> T:
-        try:
-            return parser(text)
-        except QuantityError as error:
-            raise self.error("quantity", f"{field_name(path)}: {error}", *path) from error
+from auditor.sources.documents import Document
 
 
 class Task(NamedTuple):

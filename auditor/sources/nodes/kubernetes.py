@@ -10,9 +10,9 @@ from auditor.kubeapi.objects import Pod
 from auditor.model.placement import Node, Occupant, Taint
 from auditor.model.resources import Limits
 from auditor.model.result import InputError
-from auditor.sources.documents import Document
+from auditor.sources.documents import Document, Item
 from auditor.sources.kubernetes.objects import Located, Manifests
-from auditor.sources.nodes.inventory import Inventory, Item, Task
+from auditor.sources.nodes.inventory import Inventory, Task
 from auditor.units.errors import QuantityRangeError
 from auditor.units.kubernetes import Quantity
 

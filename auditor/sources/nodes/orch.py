@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 from auditor.model.placement import Node, Occupant
 from auditor.model.resources import Limits, Requests
 from auditor.model.workload import Port
-from auditor.sources.nodes.inventory import Inventory, Item, Task
+from auditor.sources.documents import Item
+from auditor.sources.nodes.inventory import Inventory, Task
 from auditor.units import orch
 
 

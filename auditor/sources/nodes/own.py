@@ -1,16 +1,15 @@
 """Our own nodes file, in orch's units."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from auditor.judge.catalogue.declarations import CPU_READ_AS_CORES
 from auditor.model.placement import Node, Taint
 from auditor.model.workload import Port
-from auditor.sources import yaml_tree
-from auditor.sources.documents import Document
-from auditor.sources.nodes.inventory import Inventory, Item
+from auditor.sources.documents import Document, Item
+from auditor.sources.nodes.inventory import Inventory
 from auditor.units import orch
 from auditor.units.errors import QuantityError, quoted
 
@@ -40,7 +39,7 @@ class _File(Struct, frozen=True, forbid_unknown_fields=True):
 
 def read(document: Document, inventory: Inventory) -> None:
     # As in Compose, `x-` keys are there to hold anchors.
-    data = {key: value for key, value in _as_written(document.node).items() if not key.startswith("x-")}
+    data = {key: value for key, value in document.node.as_written().items() if not key.startswith("x-")}
     file = Item(document, (), data)
     taken = 0
     for index, entry in enumerate(file.decode(_File).nodes):
@@ -71,15 +70,6 @@ def read(document: Document, inventory: Inventory) -> None:
             taken_ports=tuple(ports),
         )
         inventory.add_node(node, file, *path)
-
-
-def _as_written(node: yaml_tree.Node) -> Any:
-    """Every scalar but null keeps its spelling, as in an orch file: the label `1.10` is not `1.1`."""
-    if isinstance(node.value, dict):
-        return {key: _as_written(child) for key, child in node.value.items()}
-    if isinstance(node.value, list):
-        return [_as_written(child) for child in node.value]
-    return None if node.data() is None else node.value
 
 
 def _ports(text: str) -> list[Port]:

@@ -2,7 +2,8 @@
 
 from auditor.model.placement import Node, Occupant
 from auditor.runtimes.docker.swarm import objects
-from auditor.sources.nodes.inventory import Inventory, Item, Task
+from auditor.sources.documents import Item
+from auditor.sources.nodes.inventory import Inventory, Task
 
 
 def read(item: Item, inventory: Inventory) -> bool:
