@@ -81,7 +81,8 @@ def _fail(arguments: list[str], status: Status, problem: Problem) -> int:
     failure = Result(exit_status=status, errors=(problem,))
     if output := value_of("--output", arguments):
         withdraw_report(failure, Path(output))
-    return emit(failure, "json" if value_of("--format", arguments) == "json" else "table", None)
+    asked = value_of("--format", arguments)
+    return emit(failure, asked if asked in ("json", "github", "sarif") else "table", None)
 
 
 def main() -> NoReturn:

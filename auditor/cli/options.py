@@ -15,8 +15,9 @@ from auditor.options import Flag, checked, flags_of, many, spelled
 
 _FORMAT = typer.Option("--format", help="How to print the result.")
 Format = Annotated[Literal["table", "json"], _FORMAT]
-ReviewFormat = Annotated[Literal["table", "json", "markdown", "html", "csv", "junit"], _FORMAT]
-RecordFormat = Annotated[Literal["table", "json", "markdown", "html", "csv", "junit", "prometheus"], _FORMAT]
+_Review = Literal["table", "json", "markdown", "html", "csv", "junit", "github", "sarif"]
+ReviewFormat = Annotated[_Review, _FORMAT]
+RecordFormat = Annotated[Literal[_Review, "prometheus"], _FORMAT]
 Output = Annotated[
     Path | None, typer.Option("--output", help="Write the result to this file.", metavar="FILE")
 ]

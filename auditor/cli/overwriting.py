@@ -13,6 +13,8 @@ _DECLARATION = re.compile(r".*\.(ya?ml|env)|\.env\..*", re.IGNORECASE)
 _WORD = "(OK|AS EXPECTED|UNVERIFIED|NO WORSE|NOTHING CHECKED|BAD INPUT|FAIL|NOT CHECKED|LEFT BEHIND)"
 _OPENINGS = {
     "json": r'\{\n  "exit_status": ',
+    "sarif": r'(?s)\{\n  "\$schema": "[^"]*sarif.*?"driver": \{\s*"name": "auditor"',
+    "github": "::notice title=auditor::",
     "prometheus": "# HELP auditor_ok ",
     "junit": r'<\?xml [^>]*>\s*<testsuites name="auditor"',
     "html": rf"(?s)<!doctype html>\n.*<title>{_WORD}: ",

@@ -1,12 +1,13 @@
 """Which dialect a document is in, and who reads it. A reader is imported only when it is needed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from auditor.model.workload import Declarations, Dialect
 from auditor.sources.documents import Document
-from auditor.sources.files import absolute
+from auditor.sources.problems import closest
+from auditor.sources.rendering import is_kustomization
 
 _ORCH_KEYS = {"name", "image", "replicas", "resources", "ports", "env", "healthcheck", "restart", "placement"}
 _ORCH_KEYS |= {"imagePullSecret", "stateful", "securityContext", "autoscaling", "routes"}
@@ -76,7 +77,11 @@ def _is_surely_orch(document: Document) -> bool:
         return True
     marks = ("name" in data) + isinstance(data.get("image"), str)
     mostly = not document.is_json and 2 * len(data.keys() & _ORCH_KEYS) > len(data)
-    return marks == 2 or (marks == 1 and mostly)
+    if marks < 2:
+        return marks == 1 and mostly
+    # A site's settings may have a name and an image too, among keys that are nothing like orch's.
+    others = data.keys() - {"name", "image"}
+    return not others or any(closest(key, _ORCH_KEYS - {"name", "image"}, 0.8) for key in others)
 
 
 class _Marks(NamedTuple):
@@ -94,7 +99,7 @@ _MARKS: dict[Dialect, _Marks] = {
 
 
 def recognise(document: Document) -> Dialect | None:
-    if document.source.listed and _is_kustomization(document):
+    if document.source.listed and is_kustomization(document):
         return "kubernetes" if "kind" in document.data else None
     for dialect, marks in _MARKS.items():
         if marks.of_any_file(document.data):
@@ -109,16 +114,3 @@ def read_manifests(dialect: Dialect, documents: list[Document]) -> Declarations:
     else:
         from auditor.sources.orch.reader import read
     return read(documents)
-
-
-def _is_kustomization(document: Document) -> bool:
-    return isinstance(document.data, dict) and Path(document.file).stem.lower() == "kustomization"
-
-
-def patches_of(document: Document) -> Iterator[Path]:
-    """The files that a kustomization lays over others. Each is only a part of an object."""
-    for key in ("patches", "patchesStrategicMerge") if _is_kustomization(document) else ():
-        patches = document.data.get(key)
-        for patch in patches if isinstance(patches, list) else ():
-            if isinstance(name := patch.get("path") if isinstance(patch, dict) else patch, str):
-                yield absolute(Path(document.file).parent / name)

@@ -1,18 +1,21 @@
 """Sort FILE arguments into files to read, Compose projects, and what is only named."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from auditor.judge.catalogue.declarations import FILE_SKIPPED
 from auditor.model.result import Finding, InputError, Problem, Severity
+from auditor.naming import is_named
 from auditor.sources.compose import discovery
 from auditor.sources.files import absolute, is_folder
 from auditor.sources.folders import Listing, walk
 from auditor.sources.options import ReadOptions
+from auditor.sources.rendering import is_chart_values, skipped, unrendered_chart
 
+_EXCLUDED = "The configuration excludes this, so it was not read."
 _SNIFFED_BYTES = 64 << 10
 _DECLARING_KEY = re.compile(rb"""(^|[{,])\s*["']?(apiVersion|services|image|spec)["']?\s*:""", re.MULTILINE)
 
@@ -61,12 +64,17 @@ class Gathered:
         ]
         projects = dict.fromkeys([top] if is_project else [])
         for path in listing.files:
+            if excluded := self._excluded(path, top):
+                self.left_out.append(skipped(excluded, "info", _EXCLUDED, "Name it to have it read."))
+                continue
             around = self._projects_of(path.parent, top)
             projects |= dict.fromkeys(around[-1:] if self._as_deployed else around)
             if around and self._as_deployed:
                 self._pass_over(path, around[-1])
             elif chart := _chart_of(path, top):
-                self.left_out.append(unrendered(chart, "Helm chart's templates", "helm template"))
+                self.left_out.append(unrendered_chart(chart, "info" if self._options.is_gate else "warning"))
+            elif is_chart_values(path):
+                self.foreign.append(str(path))
             else:
                 self.files.setdefault(str(path), True)
         known = set(map(absolute, self.projects))
@@ -75,6 +83,13 @@ class Gathered:
             for path in discovery.project_files(folder, self._options.env_files):
                 if self.files.get(str(path)):
                     del self.files[str(path)]
+
+    def _excluded(self, path: Path, top: Path) -> Path | None:
+        """The outermost of it and its folders below `top` that the configuration leaves out."""
+        for each in reversed(list(_up_to(path, top))[:-1]) if self._options.excluded else ():
+            if any(is_named(pattern, [os.path.relpath(each)]) for pattern in self._options.excluded):
+                return each
+        return None
 
     def _projects_of(self, folder: Path, top: Path) -> list[Path]:
         """The project folders from `folder` up to `top`."""
@@ -101,16 +116,6 @@ def looks_declared(text: bytes) -> bool:
     return bool(
         _DECLARING_KEY.search(text[:_SNIFFED_BYTES].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
     )
-
-
-def skipped(file: object, severity: Severity, message: str, fix: str) -> Finding:
-    message, name = (str(text).encode(errors="replace").decode() for text in (message, file))
-    return FILE_SKIPPED(message, fix, name, severity=severity)
-
-
-def unrendered(file: object, what: str, renderer: str) -> Finding:
-    message = f"A {what} mean nothing until they are rendered, so they were not read."
-    return skipped(file, "warning", message, f"Pipe the output of `{renderer}` to auditor, with - as FILE.")
 
 
 def _chart_of(path: Path, top: Path) -> Path | None:

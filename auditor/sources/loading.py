@@ -10,14 +10,15 @@ from msgspec import structs
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Declarations, Dialect, Input
 from auditor.naming import listed
-from auditor.sources import lint
+from auditor.sources import lint, rendering
 from auditor.sources.combining import combined, read_each
-from auditor.sources.dialects import patches_of, read_manifests, recognise
+from auditor.sources.dialects import read_manifests, recognise
 from auditor.sources.documents import Document, SourceFile, documents
 from auditor.sources.files import absolute, read_listed
-from auditor.sources.gathering import Gathered, looks_declared, skipped, unrendered
+from auditor.sources.gathering import Gathered, looks_declared
 from auditor.sources.naming import told_apart
 from auditor.sources.options import Deployments, ReadOptions
+from auditor.sources.rendering import skipped
 
 _EXPECTED = "`name` and `image` (orch), `services` (Compose), or `apiVersion` and `kind` (Kubernetes)"
 _NAME_IT = "If it should be one, name it on the command line to see what it lacks."
@@ -37,7 +38,7 @@ def load(
     """
     found = Gathered(files, options, as_deployed=as_deployed)
     sources = read_listed(found.files, found.problems)
-    by_dialect, problems = _by_dialect(sources, found, options.dialect)
+    by_dialect, problems = _by_dialect(sources, found, options)
     readings: list[Callable[[], list[Declarations]]] = [
         partial(_read_apart, dialect, group) for dialect, group in by_dialect.items() if dialect != "compose"
     ]
@@ -48,7 +49,7 @@ def load(
             projects.read, found.projects, by_dialect.get("compose", []), options, deployments
         )
         readings.insert([*by_dialect, "compose"].index("compose"), in_compose)
-    if not readings and not problems:
+    if not readings and not problems and options.changed is None:
         unread = [Problem("file", f"{each.message} {each.fix}", each.file) for each in found.left_out]
         problems += [Problem("required", f"No file has {_EXPECTED}."), *dict.fromkeys(unread)]
     parts = told_apart([part for parts in read_each(readings, problems) for part in parts])
@@ -58,43 +59,69 @@ def load(
     lint.require_usable(declared.workloads)
     read = {absolute(each.file) for part in parts for each in part.inputs}
     read |= {absolute(document.file) for group in by_dialect.values() for document in group}
-    findings = (*declared.findings, *lint.findings(declared.workloads), *_left_out(found, read))
+    # Of a change, only what could not be checked is worth naming.
+    left_out = (
+        each
+        for each in _left_out(found, read)
+        if each.severity == "unchecked" or options.touches([each.file or ""])
+    )
+    findings = (*declared.findings, *lint.findings(declared.workloads), *left_out)
     return structs.replace(declared, findings=findings)
 
 
 def _by_dialect(
-    sources: Sequence[SourceFile], found: Gathered, forced: Dialect | None
+    sources: Sequence[SourceFile], found: Gathered, options: ReadOptions
 ) -> tuple[dict[Dialect, list[Document]], list[Problem]]:
     """What a folder merely holds, such as a chart's values, is added to `found`'s lists."""
     sorted_documents: list[tuple[Dialect, Document]] = []
-    patches: set[Path] = set()
+    kustomizations: list[Document] = []
     problems: list[Problem] = []
     for source in sources:
         try:
             parsed = documents(source)
-            patches.update(*map(patches_of, parsed))
-            in_file = _with_dialects(source, parsed, None if source.listed and found.projects else forced)
-        except InputError as error:
-            if not _is_another_tools(source, error.problems[0]):
-                problems += error.problems
+            kustomizations += (own := list(filter(rendering.is_kustomization, parsed)))
+            if own and source.listed and options.is_gate:
                 continue
-            in_file = []
+            in_file = _with_dialects(
+                source, parsed, None if source.listed and found.projects else options.dialect
+            )
+        except InputError as error:
+            if _is_another_tools(source, error.problems[0], options):
+                found.foreign.append(source.name)
+            elif source.listed and (template := rendering.unrendered_template(source, error.problems[0])):
+                found.left_out.append(template)
+            elif options.touches([source.name]):
+                problems += error.problems
+            continue
         sorted_documents += in_file
         if not in_file:
             found.foreign.append(source.name)
+    patches = {path: each.file for each in kustomizations for path in rendering.patches_of(each)}
+    if kustomizations and options.is_gate:
+        found.left_out += _unapplied(kustomizations, sources, options)
     by_dialect: dict[Dialect, list[Document]] = {}
     for dialect, document in sorted_documents:
-        if patches and document.source.listed and absolute(document.file) in patches:
-            found.left_out.append(unrendered(document.file, "kustomization's patches", "kubectl kustomize"))
-        else:
+        if patches and document.source.listed and (owner := patches.get(absolute(document.file))):
+            found.left_out.append(rendering.unrendered_patch(document.file, owner))
+        elif dialect == "compose" or options.touches([document.file]):
             by_dialect.setdefault(dialect, []).append(document)
     return by_dialect, problems
 
 
-def _is_another_tools(source: SourceFile, problem: Problem) -> bool:
-    """Such as JSON with comments. Broken YAML is nobody's format, and stays an error."""
+def _unapplied(
+    kustomizations: list[Document], sources: Sequence[SourceFile], options: ReadOptions
+) -> Iterator[Finding]:
+    contents = {absolute(source.name): source.data for source in sources}
+    for each in kustomizations:
+        if each.source.listed and options.touches([each.file, *rendering.patches_of(each)]):
+            yield rendering.unapplied(each, contents)
+
+
+def _is_another_tools(source: SourceFile, problem: Problem, options: ReadOptions) -> bool:
+    """Such as JSON with comments. Broken YAML is nobody's format, so only a whole repository's is let by."""
     is_broken_yaml = problem.category == "syntax" and not source.name.lower().endswith(".json")
-    return source.listed and not is_broken_yaml and not looks_declared(source.data)
+    is_let_by = options.is_gate and "compose" not in Path(source.name).name
+    return source.listed and (is_let_by or not is_broken_yaml) and not looks_declared(source.data)
 
 
 def _with_dialects(

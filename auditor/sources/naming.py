@@ -28,9 +28,21 @@ def told_apart(parts: Sequence[Declarations]) -> list[Declarations]:
         uses = Counter(name for in_part in names for name in in_part.values())
         for part, in_part in zip(parts, names, strict=True):
             in_part |= {each.name: qualified(each) for each in part.workloads if uses[in_part[each.name]] > 1}
+    by_service = {
+        (each.project.directory, each.service): new[each.name]
+        for part, new in zip(parts, names, strict=True)
+        for each in part.workloads
+        if each.project
+    }
+    taken = {each.name for part in parts for each in part.workloads}
+    for part, in_part in zip(parts, names, strict=True):
+        for each in part.overlaid:
+            own = by_service.get((each.project.directory, each.service)) if each.project else None
+            in_part[each.name] = own or (_by_project(each) if each.name in taken else each.name)
     return [
         replace(
             part,
+            overlaid=tuple(replace(each, name=new[each.name]) for each in part.overlaid),
             workloads=tuple(replace(each, name=new[each.name]) for each in part.workloads),
             findings=tuple(
                 replace(each, workload=new.get(each.workload or "", each.workload)) for each in part.findings

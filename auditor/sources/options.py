@@ -25,6 +25,11 @@ class ReadOptions(Struct, frozen=True):
     # Absolute paths. Where set, only what one of these is a part of is checked.
     changed: frozenset[Path] | None = None
 
+    @property
+    def is_gate(self) -> bool:
+        """Only limits are asked about, in a folder that may hold anything."""
+        return self.needed == "limits"
+
     def touches(self, files: Iterable[str | Path]) -> bool:
         paths = map(absolute, files)
         return self.changed is None or any(self.changed & {path, *path.parents} for path in paths)

@@ -47,7 +47,8 @@ NO_WORKLOADS = Rule("no-workloads", "unchecked", "No workload is declared",
 FILE_SKIPPED = Rule("file-skipped", "warning", "A file was skipped",
     "A folder has a declaration outside the project that `run` or `scan` took, a chart's templates, a"
     " kustomization's patch, an overlay that Compose refuses on its base alone, or an unreadable subfolder."
-    " `info` for another tool's file, or one that git ignores. To check it, name it or render it.")
+    " `info` for another tool's file, one that git ignores or the configuration excludes, and a chart in"
+    " `validate`. To check it, name it or render it.")
 KUBERNETES_MILLIBYTES = Rule("kubernetes-millibytes", "warning", "An amount is in millibytes",
     "A memory or storage amount such as `128m` is thousandths of a byte.")
 KUBERNETES_MANY_CORES = Rule("kubernetes-many-cores", "warning", "A CPU amount is very large",
@@ -60,7 +61,8 @@ KUBERNETES_UNKNOWN_FIELD = Rule("kubernetes-unknown-field", "warning", "A field 
     "A field is unknown to Kubernetes 1.34. A newer cluster may have it.")
 KUBERNETES_KIND_NOT_READ = Rule("kubernetes-kind-not-read", "unchecked", "An object was not read",
     "A custom resource has containers or CPU or memory amounts, a VerticalPodAutoscaler may change the"
-    " amounts, or the input has a Kustomization.")
+    " amounts, or the input has a Kustomization. In a folder, `validate` says so only of one that may remove"
+    " a limit.")
 KUBERNETES_LIMIT_RANGE = Rule("kubernetes-limit-range", "info", "A LimitRange is not applied",
     "The input has a LimitRange, whose defaults the figures leave out.")
 POD_LIMIT_UNCHECKED = Rule("pod-limit-unchecked", "unchecked", "A pod's limit was not checked",
@@ -80,3 +82,6 @@ KUBERNETES_SIZE_IN_DOUBT = Rule("kubernetes-size-in-doubt", "unchecked", "A sizi
     "An unknown field resembles a sizing field that is absent.")
 SERVICE_LEFT_OUT = Rule("service-left-out", "info", "A service is left out",
     "A Compose service has a `provider`, or is in no active profile.")
+SECRETS_MISSING = Rule("secrets-missing", "info", "A secret is missing here",
+    "`validate` or `plan` read a Compose project without an `env_file` or a variable that it requires. No"
+    " limit depends on it.")

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,26 +27,50 @@ def project_arguments(project: ComposeProject) -> list[str]:
     ]
 
 
-def resolve(project: ComposeProject, timeout: float = CONFIG_SECONDS, layers: Layers | None = None) -> Any:
+class RefusedError(InputError):
+    def __init__(self, words: str, layers: Layers) -> None:
+        super().__init__(*refusal_problems(words, layers))
+        # As Compose said them. They may hold environment values, so they must never be shown.
+        self.words = words
+
+
+def resolve(
+    project: ComposeProject,
+    timeout: float = CONFIG_SECONDS,
+    layers: Layers | None = None,
+    *,
+    variables: Mapping[str, str] | None = None,
+    options: Sequence[str] = (),
+) -> Any:
     """What `config --format json` prints. It holds environment values, so it must never be shown or kept.
 
     Compose's own refusal is an `InputError`, with those values hidden. `layers` saves a second reading.
     """
-    arguments = [*find_compose(), *project_arguments(project), "config", "--format", "json"]
-    status, output, errors = _run(arguments, project, timeout)
+    arguments = [*find_compose(), *project_arguments(project), "config", "--format", "json", *options]
+    status, output, errors = _run(
+        arguments, project, timeout, {**os.environ, **variables} if variables else None
+    )
     if status != 0:
-        raise InputError(*refusal_problems(errors.decode(errors="replace"), layers or Layers(project)))
+        raise RefusedError(errors.decode(errors="replace"), layers or Layers(project))
     try:
         return json.loads(output)
     except ValueError as error:
         raise AuditorError(Problem("tool", "`compose config --format json` did not print JSON.")) from error
 
 
-def _run(arguments: list[str], project: ComposeProject, timeout: float) -> tuple[int, bytes, bytes]:
+def _run(
+    arguments: list[str], project: ComposeProject, timeout: float, environment: Mapping[str, str] | None
+) -> tuple[int, bytes, bytes]:
     pipe = subprocess.PIPE
     # In a group of its own, so that a deadline also ends the plug-in that the docker CLI starts.
     with subprocess.Popen(
-        arguments, cwd=project.directory, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0
+        arguments,
+        cwd=project.directory,
+        env=environment,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        process_group=0,
     ) as process:
         try:
             output, errors = process.communicate(project.piped, timeout)

@@ -43,6 +43,11 @@ class Layers:
         return list(self._services)
 
     @property
+    def all_documents(self) -> list[Document]:
+        """With those that it includes or extends."""
+        return [*self.documents, *(document for found in self._by_path.values() for document in found)]
+
+    @property
     def first_file(self) -> str:
         return self.documents[0].file if self.documents else self.project.directory
 

@@ -11,17 +11,18 @@ from msgspec.structs import replace
 
 from auditor.judge.catalogue.declarations import FILES_MERGED, OVERLAY_NOT_COUNTED
 from auditor.model.result import Finding, InputError
-from auditor.model.workload import Declarations
+from auditor.model.workload import Declarations, Workload
 from auditor.naming import listed
 from auditor.sources import lint
-from auditor.sources.combining import read_each
+from auditor.sources.combining import read_each, read_side_by_side
 from auditor.sources.compose import discovery, reader
 from auditor.sources.compose.layers import Layers
-from auditor.sources.compose.resources import lookup
+from auditor.sources.compose.program import find_compose
+from auditor.sources.compose.resources import SPELLINGS, lookup
 from auditor.sources.documents import Document
 from auditor.sources.files import absolute
-from auditor.sources.gathering import skipped
 from auditor.sources.options import Deployments, ReadOptions
+from auditor.sources.rendering import skipped
 
 _RUNNABLE = ("image", "build", "extends", "provider")
 # An overlay may also fail for want of a variable or of another overlay, which is no mistake in it.
@@ -48,13 +49,24 @@ def read(
     opened = read_each(opening)
     asked, found = opened[: len(groups)], _outermost(opened[len(groups) :], opened[: len(groups)])
     overlays = {layers: base for layers in found if (base := _base_of(layers, found))}
-    readings: list[Callable[[], Declarations]] = [partial(reader.read_named, layers) for layers in asked]
-    readings += [partial(reader.read, layers) for layers in found if layers not in overlays]
-    parts = read_each(readings)
+    if options.changed is not None:
+        touched = [each for each in found if options.touches(_files(each))]
+        overlays = {layers: base for layers, base in overlays.items() if layers in touched or base in touched}
+        found = [each for each in found if each in touched or each in overlays.values()]
+    readings: list[Callable[[], Declarations]] = [partial(reader.read_named, each, options) for each in asked]
+    readings += [partial(reader.read, layers, options) for layers in found if layers not in overlays]
+    if readings:
+        # Once, before every thread looks for it.
+        find_compose()
+    parts = read_side_by_side(readings)
     if not deployed and not options.project_name:
         parts.append(Declarations(findings=tuple(each for group, _ in groups for each in _doubts(group))))
     known = {finding for part in parts for finding in (*part.findings, *lint.findings(part.workloads))}
-    return parts + read_each(partial(_overlaid, *pair, options, known) for pair in overlays.items())
+    return parts + read_side_by_side([partial(_overlaid, *pair, options, known) for pair in overlays.items()])
+
+
+def _files(layers: Layers) -> list[str | Path]:
+    return [*(source.name for source in layers.sources), *layers.env_files]
 
 
 def _as_deployed(
@@ -170,7 +182,7 @@ def _overlaid(overlay: Layers, base: Layers, options: ReadOptions, known: set[Fi
     override = discovery.override_beside(_first_path(base))
     below = [each for each in base.documents if absolute(each.file) != override]
     try:
-        declared = reader.read(reader.layers_of_files([*below, *overlay.documents], options))
+        declared = reader.read(reader.layers_of_files([*below, *overlay.documents], options), options)
     except InputError as error:
         if any(problem.category in _OWN_MISTAKES for problem in error.problems):
             raise
@@ -179,7 +191,21 @@ def _overlaid(overlay: Layers, base: Layers, options: ReadOptions, known: set[Fi
         return Declarations(findings=(skipped(file, "warning", message, fix),))
     new = [each for each in (*declared.findings, *lint.findings(declared.workloads)) if each not in known]
     message = f"This overlay was checked on top of {under}. The amounts shown are those without it."
-    return Declarations((), (*new, OVERLAY_NOT_COUNTED(message, both, file)), declared.inputs)
+    overlaid = (_at(overlay, each) for each in declared.workloads if each.service in overlay.service_names)
+    return Declarations(
+        (), (*new, OVERLAY_NOT_COUNTED(message, both, file)), declared.inputs, tuple(overlaid)
+    )
+
+
+def _at(overlay: Layers, workload: Workload) -> Workload:
+    """It points at the overlay, and each amount as near as that comes to it."""
+    name = workload.service
+    origins = tuple(
+        (resource, overlay.origin(name, *max(paths, key=lambda path: bool(overlay.written(name, *path)))))
+        for resource, paths in SPELLINGS.items()
+    )
+    containers = tuple(replace(each, origins=origins) for each in workload.containers)
+    return replace(workload, origin=overlay.origin(name), containers=containers)
 
 
 def _documents(files: list[_File]) -> list[Document]:

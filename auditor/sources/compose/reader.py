@@ -18,6 +18,7 @@ from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.left_out import left_out
 from auditor.sources.compose.lint import Slips
 from auditor.sources.compose.resources import SPELLINGS, lookup, service_requests, service_resources
+from auditor.sources.compose.secrets import resolve_without_secrets
 from auditor.sources.documents import Document
 from auditor.sources.files import STANDARD_INPUT, absolute, require_utf8
 from auditor.sources.options import ReadOptions
@@ -55,8 +56,8 @@ def layers_of_files(documents: list[Document], options: ReadOptions) -> Layers:
     return Layers(project, documents)
 
 
-def read_named(layers: Layers) -> Declarations:
-    declared = read(layers)
+def read_named(layers: Layers, options: ReadOptions) -> Declarations:
+    declared = read(layers, options)
     unread = _unread_override(layers.first_file) if len(layers.project.files) == 1 else ()
     return structs.replace(declared, findings=(*declared.findings, *unread))
 
@@ -89,8 +90,11 @@ def _unread_override(file: str) -> Iterator[Finding]:
         )
 
 
-def read(layers: Layers) -> Declarations:
-    resolved = resolve(layers.project, layers=layers)
+def read(layers: Layers, options: ReadOptions) -> Declarations:
+    if options.needed == "all":
+        resolved, missing = resolve(layers.project, layers=layers), list[Finding]()
+    else:
+        resolved, missing = resolve_without_secrets(layers, needs_ports=not options.is_gate)
     project = structs.replace(layers.project, name=resolved.get("name") or layers.project.name)
     services = resolved.get("services") or {}
     swarm, interpolate = placement.is_for_swarm(resolved, layers), cache(partial(_interpolate, project))
@@ -104,7 +108,7 @@ def read(layers: Layers) -> Declarations:
     )
     return Declarations(
         declared.workloads,
-        (*declared.findings, *left_out(services, layers)),
+        (*declared.findings, *left_out(services, layers), *missing),
         tuple(Input(source.name, source.sha256) for source in layers.sources),
     )
 
@@ -168,7 +172,10 @@ def _service(
     origins = tuple(
         (resource, layers.origin(name, *path))
         for resource, paths in SPELLINGS.items()
-        for path in [path for path in paths if lookup(service, *path)][:1]
+        # One that is written and came to nothing has a place too.
+        for path in (
+            [p for p in paths if lookup(service, *p)] or [p for p in paths if layers.written(name, *p)]
+        )[:1]
     )
     workload = Workload(
         name=name,

@@ -1,0 +1,92 @@
+"""Resolve a project where its secrets are missing, as they are in a fresh checkout."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from auditor.judge.catalogue.declarations import SECRETS_MISSING
+from auditor.model.result import Finding
+from auditor.naming import listed
+from auditor.sources.compose import discovery
+from auditor.sources.compose.config import RefusedError, resolve
+from auditor.sources.compose.layers import Layers
+from auditor.sources.documents import Node
+
+_UNSET = re.compile(r'required variable (\w+) is missing|The \\?"(\w+)\\?" variable is not set')
+_NO_ENV_FILE = re.compile(r"env file .* not found")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+# A service's fields that decide its amounts, its replicas or whether it runs.
+_SIZING = ("cpu", "mem", "pids", "scale", "deploy", "profiles", "extends", "provider")
+# What a field accepts, where that is not any word.
+_STAND_INS = {"ports": "1", "expose": "1", "volumes": "/unset"}
+
+
+def resolve_without_secrets(layers: Layers, *, needs_ports: bool) -> tuple[Any, list[Finding]]:
+    """Compose is asked again only if it refuses. A variable that an amount depends on gets no stand-in."""
+    stand_ins: dict[str, str] = {}
+    options: tuple[str, ...] = ()
+    refusal: RefusedError | None = None
+    while True:
+        try:
+            resolved = resolve(layers.project, layers=layers, variables=stand_ins, options=options)
+        except RefusedError as error:
+            if refusal and "unknown flag" in error.words:
+                raise refusal from None
+            refusal = error
+            unset = {"".join(match) for match in _UNSET.findall(error.words)} - stand_ins.keys()
+            if spare := {name: text for name, text in _spare(layers, needs_ports).items() if name in unset}:
+                stand_ins |= spare
+            elif _NO_ENV_FILE.search(error.words) and not options:
+                options = ("--no-env-resolution",)
+            else:
+                raise
+        else:
+            return resolved, list(_said(layers, sorted(stand_ins), bool(options)))
+
+
+def _spare(layers: Layers, needs_ports: bool) -> dict[str, str]:
+    """A stand-in for each variable that is written, and that nothing which we report depends on."""
+    used: dict[str, set[str]] = {}
+    for field, node in _fields(layers):
+        for name in _variables(node):
+            used.setdefault(name, set()).add(field)
+    deciding = (*_SIZING, "name", "include", *(("ports", "network_mode") if needs_ports else ()))
+    needed = {name for name, fields in used.items() if any(each.startswith(deciding) for each in fields)}
+    # An env file may make one variable of others, and of those above it only.
+    for name, value in reversed(list(discovery.assignments(layers.env_files))):
+        if name in needed or name.startswith("COMPOSE_"):
+            needed.update(_VARIABLE.findall(value))
+    return {
+        name: next((text for field, text in _STAND_INS.items() if field in fields), "unset")
+        for name, fields in used.items()
+        if name not in needed
+    }
+
+
+def _fields(layers: Layers) -> Iterator[tuple[str, Node]]:
+    """Those of every service, and each file's own, such as `name`. Labels bear on no amount."""
+    for service in layers.service_names:
+        for definition in layers.definitions(service):
+            for field, node in _entries(definition.node):
+                parts = _entries(node) if field == "deploy" else [(field, node)]
+                yield from ((part if part == "labels" else field, inner) for part, inner in parts)
+    for document in layers.all_documents:
+        yield from ((field, node) for field, node in _entries(document.node) if field != "services")
+
+
+def _entries(node: Node) -> list[tuple[str, Node]]:
+    return list(node.value.items()) if isinstance(node.value, dict) else []
+
+
+def _variables(node: Node) -> Iterator[str]:
+    if isinstance(node.value, str):
+        yield from _VARIABLE.findall(node.value.replace("$$", ""))
+    else:
+        for child in node.value.values() if isinstance(node.value, dict) else node.value:
+            yield from _variables(child)
+
+
+def _said(layers: Layers, variables: list[str], env_file: bool) -> Iterator[Finding]:
+    if missing := [*variables, *(["an env_file"] if env_file else [])]:
+        message = f"Missing here, and no limit depends on it: {listed(missing)}."
+        yield SECRETS_MISSING(message, "Provide it where the project is deployed.", layers.first_file)

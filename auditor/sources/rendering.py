@@ -1,0 +1,87 @@
+"""Files that mean nothing until a program renders them: Helm's, Kustomize's and other templates."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from auditor.judge.catalogue.declarations import FILE_SKIPPED, KUBERNETES_KIND_NOT_READ
+from auditor.model.result import Finding, Problem, Severity
+from auditor.sources.documents import Document, SourceFile
+from auditor.sources.files import absolute
+
+_PATCH_LISTS = ("patches", "patchesStrategicMerge", "patchesJson6902")
+# With none of these, a kustomization changes no container's amounts, and adds no container.
+_CHANGING_KEYS = (*_PATCH_LISTS, "components", "transformers", "replacements", "helmCharts", "generators")
+_REMOVES = re.compile(
+    r"""\$patch|\bremove\b|/(resources|limits)["']?\s*([,}]|$)"""
+    r"""|\b(resources|limits|cpu|memory)["']?\s*:\s*(null\b|~)""",
+    re.MULTILINE,
+)
+_TEMPLATE_MARK = re.compile(rb"\{[{%]")
+
+
+def skipped(file: object, severity: Severity, message: str, fix: str) -> Finding:
+    message, fix, name = (str(text).encode(errors="replace").decode() for text in (message, fix, file))
+    return FILE_SKIPPED(message, fix, name, severity=severity)
+
+
+def _piping(renderer: str, folder: Path) -> str:
+    name = shlex.quote(str(folder) if folder.is_absolute() or not folder.parts else f"./{folder}")
+    return f"To check the result: `{renderer} {name} | auditor validate -`."
+
+
+def unrendered_chart(templates: Path, severity: Severity) -> Finding:
+    message = "A Helm chart's templates mean nothing until they are rendered, so they were not read."
+    return skipped(templates, severity, message, _piping("helm template", templates.parent))
+
+
+def is_chart_values(path: Path) -> bool:
+    """They may well have an `image` and `resources`, like an orch file."""
+    return "values" in path.name and any((folder / "Chart.yaml").exists() for folder in path.parents[:2])
+
+
+def unrendered_patch(file: str, kustomization: str) -> Finding:
+    message = "A kustomization's patches mean nothing until they are rendered, so they were not read."
+    return skipped(file, "warning", message, _piping("kubectl kustomize", Path(kustomization).parent))
+
+
+def unrendered_template(source: SourceFile, problem: Problem) -> Finding | None:
+    """Only where the parser stopped at a template's mark. A broken manifest may have one in a ConfigMap."""
+    line = problem.line or 0
+    if not any(map(_TEMPLATE_MARK.search, source.data.splitlines()[max(line - 1, 0) : line])):
+        return None
+    message = f"Line {line} makes this a template, which means nothing until it is rendered. It was not read."
+    return skipped(source.name, "warning", message, "Pipe the result to auditor, with - as FILE.")
+
+
+def is_kustomization(document: Document) -> bool:
+    return isinstance(document.data, dict) and Path(document.file).stem.lower() == "kustomization"
+
+
+def _patches(document: Document) -> Iterator[str]:
+    """Each is a file's name, or the patch itself."""
+    for key in _PATCH_LISTS if is_kustomization(document) else ():
+        patches = document.data.get(key)
+        for patch in patches if isinstance(patches, list) else ():
+            text = patch.get("path") or patch.get("patch") if isinstance(patch, dict) else patch
+            if isinstance(text, str):
+                yield text
+
+
+def patches_of(document: Document) -> Iterator[Path]:
+    """The files that a kustomization lays over others. Each is only a part of an object."""
+    return (absolute(Path(document.file).parent / name) for name in _patches(document))
+
+
+def unapplied(kustomization: Document, contents: Mapping[Path, bytes]) -> Finding:
+    """Its folder's manifests are checked as written, which says nothing of a limit that a patch removes."""
+    file, data = kustomization.file, kustomization.data
+    fix = _piping("kubectl kustomize", Path(file).parent)
+    texts = [*_patches(kustomization)]
+    texts += [contents.get(path, b"").decode(errors="replace") for path in patches_of(kustomization)]
+    if any(_REMOVES.search(text) and re.search("resources|limits", text) for text in texts):
+        message = "This kustomization is not applied, and one of its patches may remove a limit."
+        return KUBERNETES_KIND_NOT_READ(message, f"{fix} Then list this folder under `exclude`.", file)
+    message = "This kustomization is not applied: the manifests here were checked as they are written."
+    return skipped(file, "warning" if any(map(data.get, _CHANGING_KEYS)) else "info", message, fix)
