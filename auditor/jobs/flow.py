@@ -37,7 +37,8 @@ def conclude(recording: Recording, runtime: Runtime, instances: Sequence[Instanc
 
 def replica_of(instance: Instance, host: Host, config: str | None = None) -> Replica:
     workload, container = instance.declaration or (None, None)
-    observation = replace(instance.observation, declared=instance.declared)
+    style = instance.observation.style or (container and container.style) or None
+    observation = replace(instance.observation, declared=instance.declared, style=style)
     origin, origins = workload.origin if workload else None, dict(container.origins) if container else {}
     if config and (wanted := instance.wanted):
         origin = origin or Origin(config, wanted.line)

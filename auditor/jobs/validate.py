@@ -58,7 +58,7 @@ def _unset(workload: Workload, policy: Policy, where: str = "") -> Iterator[Find
     for container in workload.containers:
         for resource in required_but_unset(workload, container, policy):
             origin = dict(container.origins).get(resource) or container.origin or workload.origin
-            message, fix = unset_text([resource], workload.dialect)
+            message, fix = unset_text([resource], container.style or workload.dialect)
             name = "/".join(filter(None, (workload.name, container.name)))
             place = origin.file, origin.line, workload.name, None, resource
             yield LIMIT_REQUIRED(f"{name}{where}: {message}", fix, *place, container=container.name)

@@ -30,8 +30,9 @@ from auditor.judge.policy import (
     is_limit,
     severity_on,
 )
+from auditor.judge.unlimited import required_text, why_no_limit
 from auditor.judge.warnings import cautions, self_changeable
-from auditor.judge.wording import NAMES, limits_text, setting, unset_text
+from auditor.judge.wording import NAMES, limits_text
 from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.record import Policy, Record, Replica
@@ -94,7 +95,7 @@ def _remarks(record: Record, evaluation: Evaluation) -> Iterator[tuple[Replica, 
             *(_as_ruled(remark, _on("lost", rulings)) for remark in losses),
             *((finding, (check,)) for check in replica.checks for finding in cautions(replica, check, host)),
             *((finding, ()) for finding in self_changeable(replica)),
-            *_required(replica, _on("required", rulings), record.policy),
+            *_required(replica, _on("required", rulings), record.policy, host),
             *_unexpected(replica, _on("unexpected", rulings), record.policy),
         )
         yield from ((replica, remark) for remark in remarks)
@@ -129,9 +130,9 @@ def _not_running(replica: Replica, host: Host) -> Finding:
     return REPLICA_NOT_RUNNING(f"{message}.", fix)
 
 
-def _required(replica: Replica, rulings: Sequence[Ruling], policy: Policy) -> Iterator[_Remark]:
+def _required(replica: Replica, rulings: Sequence[Ruling], policy: Policy, host: Host) -> Iterator[_Remark]:
     for checks in accepted_apart(replica, [ruling.check for ruling in rulings], policy):
-        yield LIMIT_REQUIRED(*unset_text([check.resource for check in checks], replica.dialect)), checks
+        yield LIMIT_REQUIRED(*required_text(replica, [check.resource for check in checks], host)), checks
 
 
 def _as_ruled(remark: _Remark, lost: Sequence[Ruling]) -> _Remark:
@@ -204,10 +205,7 @@ def _nothing_checked(record: Record) -> Iterator[Finding]:
         fix = "Check the files, the replica counts and any filter."
         yield NOTHING_CHECKED(message, fix)
     elif not checked:
-        dialect = asked[0].dialect
-        fix = f"Set a limit, with {setting('cpu', dialect)} or {setting('memory', dialect)}."
-        useless = any(check.values["declared"] and check.verdict == "unlimited" for check in asked[0].checks)
-        why = "no limit that caps anything is declared" if useless else "no limit is declared"
+        why, fix = why_no_limit(asked, record.engines)
         yield NOTHING_CHECKED(f"{nothing} was checked: {why}.", fix)
     else:
         for path in sorted(record.policy.expect.keys() - checked):

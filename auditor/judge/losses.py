@@ -69,17 +69,21 @@ def loss_findings(
         elif culprit == "host":
             yield _lost_by_host(replica, checks, host, fix), checks
         elif culprit == "stray":
-            yield _outside_cgroup(replica, checks, fix), checks
+            yield replace(_outside_cgroup(replica, checks, fix), command=cause and cause.command), checks
         else:
             rule, message = LIMIT_MISSING if verdict == "missing" else LIMIT_DIFFERENT, _what_happened(checks)
-            if cause is None:
-                yield rule(f"{message}.", fix), checks
-            else:
-                yield replace(rule(f"{message}: {cause.text}.", cause.fix), command=cause.command), checks
+            yield explained(rule(f"{message}.", fix), cause), checks
 
 
-def cause_of(replica: Replica, check: Check) -> Cause | None:
-    at_hop = (each for each in replica.observation.causes if each.hop == check.lost_at)
+def explained(finding: Finding, cause: Cause | None) -> Finding:
+    if cause is None:
+        return finding
+    message = f"{finding.message.removesuffix('.')}: {cause.text}." if cause.text else finding.message
+    return replace(finding, message=message, fix=cause.fix, command=cause.command)
+
+
+def cause_of(replica: Replica, check: Check, hop: str | None = None) -> Cause | None:
+    at_hop = (each for each in replica.observation.causes if each.hop == (hop or check.lost_at))
     return next((each for each in at_hop if check.resource in (each.resources or (check.resource,))), None)
 
 

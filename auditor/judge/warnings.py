@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from auditor.judge.catalogue.limits import (
     CPUSET_TIGHTER,
     ENGINE_DISAGREES,
@@ -14,15 +16,16 @@ from auditor.judge.catalogue.limits import (
     UNIT_SLIP,
 )
 from auditor.judge.host import cannot_enforce, host_fix
-from auditor.judge.losses import hop_fix, may_be_the_hosts_loss
+from auditor.judge.losses import cause_of, explained, hop_fix, may_be_the_hosts_loss
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.verdicts import arrived, caps_nothing, own_cpuset_size
-from auditor.judge.wording import NAMES, limits_text, setting, value_at
+from auditor.judge.wording import NAMES, has_setting, limits_text, setting, style_of, value_at
 from auditor.kernel import cgroup
 from auditor.model.host import Host
-from auditor.model.observation import Check
+from auditor.model.observation import Cause, Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding
+from auditor.model.workload import Style
 from auditor.naming import host_name
 from auditor.units.display import amount_text, rough_amount_text, rough_bytes_text
 
@@ -47,11 +50,12 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     if check.verdict in ("enforced", "configured"):
         yield from _cpuset_ceiling(replica, check)
         if not arrived(check.resource, check.values["declared"], check.values[last_hop], host.hop(last_hop)):
-            yield ENGINE_DISAGREES(
+            finding = ENGINE_DISAGREES(
                 f"the kernel holds {limits_text([check])} but the engine has {value_at(check, last_hop)},"
                 " which the next restart will apply.",
                 "Create the container again from its declaration.",
             )
+            yield explained(finding, cause_of(replica, check, last_hop))
         if check.resource == "memory":
             yield from _open_swap(replica, check, host)
             yield from _swap_capped_above(replica, check)
@@ -61,18 +65,25 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
         yield from _unit_slip(check, last_hop)
     elif check.verdict == "undeclared":
         hop = next(name for name, amount in check.values.items() if amount is not None)
-        yield LIMIT_UNDECLARED(
-            f"a {NAMES[check.resource]} limit of {value_at(check, next(reversed(check.values)))} that nothing"
-            f" declares is in effect, first seen at {hop}.",
-            f"Declare it with {setting(check.resource, replica.dialect)}, or create the container again"
-            " without it.",
-        )
+        yield undeclared(check, hop, style_of(replica), cause_of(replica, check, hop))
     elif check.verdict == "soft" and check.lost_at:
-        yield SOFT_SETTING_LOST(
+        finding = SOFT_SETTING_LOST(
             f"the {NAMES[check.resource]} setting ({value_at(check, 'declared')}), which caps nothing, was"
             f" lost at {check.lost_at}.",
             _soft_fix(check, host),
         )
+        yield explained(finding, None if cannot_enforce(host, check.resource) else cause_of(replica, check))
+
+
+def undeclared(check: Check, hop: str, style: Style | None, cause: Cause | None) -> Finding:
+    finding = LIMIT_UNDECLARED(
+        f"a {NAMES[check.resource]} limit of {value_at(check, next(reversed(check.values)))} that nothing"
+        f" declares is in effect, first seen at {hop}.",
+        "",
+    )
+    otherwise = f". Otherwise: {cause.fix}" if cause else ", or create the container again without it."
+    fix = f"Declare it with {setting(check.resource, style)}{otherwise}"
+    return replace(explained(finding, cause), fix=fix)
 
 
 def _soft_fix(check: Check, host: Host) -> str:
@@ -106,7 +117,7 @@ def _cpuset_ceiling(replica: Replica, check: Check) -> Iterator[Finding]:
         yield CPUSET_TIGHTER(
             f"{limits_text([check])} cannot be reached, since its cpuset makes the real ceiling"
             f" {amount_text('cpu', cpus)}.",
-            f"Widen {setting('cpuset', replica.dialect)}, or lower the CPU limit to match.",
+            f"Widen {setting('cpuset', style_of(replica))}, or lower the CPU limit to match.",
         )
 
 
@@ -140,12 +151,14 @@ def _open_swap(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
         return
     if any(other.resource == "swap" and other.values["declared"] is not None for other in replica.checks):
         return
-    yield SWAP_OPEN(
-        f"{limits_text([check])} leaves swap open, so the real ceiling is {rough_bytes_text(memory + swap)}.",
-        host_fix(host, "swap")
-        if cannot_enforce(host, "swap")
-        else f"Set {setting('swap', replica.dialect)} to the memory limit, or turn the host's swap off.",
-    )
+    if cannot_enforce(host, "swap"):
+        fix = host_fix(host, "swap")
+    elif has_setting("swap", style_of(replica)):
+        fix = f"Set {setting('swap', style_of(replica))} to the memory limit, or turn the host's swap off."
+    else:
+        fix = "Its deployer has no setting for swap. To close it, turn the host's swap off with `swapoff -a`."
+    ceiling = rough_bytes_text(memory + swap)
+    yield SWAP_OPEN(f"{limits_text([check])} leaves swap open, so the real ceiling is {ceiling}.", fix)
 
 
 def _unit_slip(check: Check, last_hop: str) -> Iterator[Finding]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from auditor.model.observation import Check
+from auditor.model.record import Replica
 from auditor.model.resources import Resource
-from auditor.model.workload import Dialect
+from auditor.model.workload import Style
 from auditor.naming import listed
 from auditor.units.display import amount_text
 
@@ -17,7 +18,7 @@ NAMES: dict[Resource, str] = {
     "cpu_shares": "CPU shares",
     "memory_reservation": "memory reservation",
 }
-_FLAGS: dict[Resource, str] = {
+FLAGS: dict[Resource, str] = {
     "cpu": "--cpus",
     "memory": "--memory",
     "pids": "--pids-limit",
@@ -26,17 +27,42 @@ _FLAGS: dict[Resource, str] = {
     "cpu_shares": "--cpu-shares",
     "memory_reservation": "--memory-reservation",
 }
-_FIELDS: dict[Dialect | None, dict[Resource, str]] = {
+SERVICE_FLAGS: dict[Resource, str] = {
+    "cpu": "--limit-cpu",
+    "memory": "--limit-memory",
+    "pids": "--limit-pids",
+    "memory_reservation": "--reserve-memory",
+}
+_SHORT: dict[Resource, str] = {
+    "cpu": "cpus",
+    "memory": "mem_limit",
+    "pids": "pids_limit",
+    "swap": "memswap_limit",
+    "cpuset": "cpuset",
+    "cpu_shares": "cpu_shares",
+    "memory_reservation": "mem_reservation",
+}
+_DEPLOY: dict[Resource, str] = {
+    "cpu": "deploy.resources.limits.cpus",
+    "memory": "deploy.resources.limits.memory",
+    "pids": "deploy.resources.limits.pids",
+}
+_FIELDS: dict[Style | None, dict[Resource, str]] = {
+    None: {resource: f"docker run {flag}" for resource, flag in FLAGS.items()},
+    "podman": {resource: f"podman run {flag}" for resource, flag in FLAGS.items()},
+    "service": {resource: f"docker service update {flag}" for resource, flag in SERVICE_FLAGS.items()},
     "orch": {"cpu": "resources.cpu", "memory": "resources.memory"},
     "kubernetes": {"cpu": "resources.limits.cpu", "memory": "resources.limits.memory"},
-    "compose": {
-        "cpu": "deploy.resources.limits.cpus",
-        "memory": "deploy.resources.limits.memory",
-        "pids": "deploy.resources.limits.pids",
-        "swap": "memswap_limit",
-        "cpuset": "cpuset",
-        "cpu_shares": "cpu_shares",
-        "memory_reservation": "mem_reservation",
+    "compose": _SHORT | _DEPLOY,
+    "compose-short": _SHORT,
+    "compose-unread": _SHORT,
+    "stack": _DEPLOY,
+    "nomad": {
+        "cpu": "config.cpu_hard_limit",
+        "memory": "resources.memory",
+        "pids": "config.pids_limit",
+        "cpuset": "resources.cores",
+        "cpu_shares": "resources.cpu",
     },
 }
 
@@ -50,23 +76,28 @@ def limits_text(checks: Sequence[Check]) -> str:
     return listed(f"the {NAMES[check.resource]} limit ({value_at(check, 'declared')})" for check in checks)
 
 
-def setting(resource: Resource, dialect: Dialect | None) -> str:
+def style_of(replica: Replica) -> Style | None:
+    return replica.observation.style or replica.dialect
+
+
+def has_setting(resource: Resource, style: Style | None) -> bool:
+    return resource in _FIELDS.get(style, {})
+
+
+def setting(resource: Resource, style: Style | None) -> str:
     """Where this user would write the limit."""
-    if field := _FIELDS.get(dialect, {}).get(resource):
-        return f"`{field}`"
-    if dialect == "kubernetes" and resource == "pids":
+    if style == "compose-unread" and resource in _DEPLOY:
+        return f"`{_SHORT[resource]}` (or `{_DEPLOY[resource]}`, if the service has that block)"
+    if has_setting(resource, style):
+        return f"`{_FIELDS[style][resource]}`"
+    if style == "kubernetes" and resource == "pids":
         return "the kubelet's `podPidsLimit`"
-    flag = f"`docker run {_FLAGS[resource]}`"
-    return (
-        flag
-        if dialect is None
-        else f"the deployer's equivalent of {flag} ({dialect} files have no such field)"
-    )
+    return f"the deployer's equivalent of `docker run {FLAGS[resource]}` ({style} files have no such field)"
 
 
-def unset_text(resources: Sequence[Resource], dialect: Dialect | None) -> tuple[str, str]:
+def unset_text(resources: Sequence[Resource], style: Style | None) -> tuple[str, str]:
     """The message and the fix for limits that are required and not set."""
     return (
         f"it has no {listed(NAMES[each] for each in resources)} limit of its own, which --require asks for.",
-        f"Set {listed(setting(each, dialect) for each in resources)}.",
+        f"Set {listed(setting(each, style) for each in resources)}.",
     )

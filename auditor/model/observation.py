@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from auditor.model.resources import Amount, Limits, Resource, Resources
+from auditor.model.workload import Style
 
 Verdict = Literal[
     "enforced",
@@ -94,6 +95,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     """What a runtime knows of why one hop has another value than the hop before."""
 
     hop: str
+    # Empty where only the cure is known.
     text: str
     fix: str
     # Empty where it holds for all.
@@ -132,6 +134,8 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # What would let it rewrite its own cgroup.
     writable_by: str | None = None
     causes: tuple[Cause, ...] = ()
+    # How its user writes limits, where the dialect alone does not say.
+    style: Style | None = None
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -144,6 +144,8 @@ class Record(Result, frozen=True, kw_only=True):
     finished_at: str | None = None
     policy: Policy = Policy()
     inputs: tuple[Input, ...] = ()
+    # The files that a scan found by itself.
+    discovered: tuple[Input, ...] = ()
     engines: tuple[Host, ...] = ()
     nodes: tuple[NodeSize, ...] = ()
     deployers: tuple[Deployer, ...] = ()

@@ -8,6 +8,11 @@ from auditor.model.resources import Limits, Requests, Resource, Resources
 from auditor.model.result import Finding
 
 Dialect = Literal["orch", "compose", "kubernetes"]
+# A way to write limits. `compose` is under `deploy`, `compose-short` is `mem_limit` and its kin, which
+# Compose refuses beside that, and `compose-unread` is either.
+Style = Literal[
+    "orch", "compose", "kubernetes", "compose-short", "compose-unread", "stack", "service", "podman", "nomad"
+]
 
 
 class Origin(Struct, frozen=True):
@@ -75,6 +80,8 @@ class Container(Struct, frozen=True):
     origins: tuple[tuple[Resource, Origin], ...] = ()
     # Set only within a Kubernetes pod.
     origin: Origin | None = None
+    # Set where its dialect has several.
+    style: Style | None = None
 
 
 class ComposeProject(Struct, frozen=True):

@@ -34,7 +34,7 @@ def render(result: Result, screen: Screen) -> str:
         # A host that is down, say, has no row of its own to tell of it.
         told = _told_by_rows(result, records)
         rows += [
-            {"findings": finding.code, "detail": finding.message}
+            {"findings": finding.code, "detail": finding.message, "command": finding.command}
             for finding in result.findings
             if finding.severity != "info" and finding.message not in told
         ]
@@ -72,8 +72,11 @@ def _inert(value: object) -> object:
 
 def _checks(record: Record) -> Iterator[_Row]:
     codes: dict[tuple[str | None, ...], dict[str, None]] = {}
+    commands: dict[tuple[str | None, str | None], str] = {}
     for finding in record.findings:
         for resource in finding.resource.split(",") if finding.resource else (None,):
+            if finding.command:
+                commands |= {(container, resource): finding.command for container in finding.containers}
             codes.setdefault((finding.workload, finding.path, resource), {})[finding.code] = None
     for replica, rulings in evaluate(record):
         runtime_hop = wording.runtime_hop(record.engines[replica.engine])
@@ -108,6 +111,7 @@ def _checks(record: Record) -> Iterator[_Row]:
                 "findings": " ".join({code: None for key in subjects for code in codes.get(key, ())}),
                 "container_id": replica.container_id,
                 "detail": wording.state_text(replica),
+                "command": commands.get((replica.container_id, check.resource)),
             }
 
 

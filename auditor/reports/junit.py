@@ -83,7 +83,8 @@ def _overall(result: Result) -> Iterator[Element]:
 
 def _fix(finding: Finding) -> str:
     where = place(finding.file, finding.line)
-    return f"Fix{f' ({where})' if where else ''}: {finding.fix}"
+    command = f"\n{one_line(finding.command)}" if finding.command else ""
+    return f"Fix{f' ({where})' if where else ''}: {finding.fix}{command}"
 
 
 def _limits(record: Record, replica: Replica, rulings: list[Ruling]) -> Iterator[Element]:

@@ -78,6 +78,9 @@ def _advice(advice: Advice, most: int) -> Iterator[str]:
         yield from (f"    {line}" for line in printable(advice.fix).split("\n"))
     elif advice.fix:
         yield f"\nFix: {_prose(advice.fix)}"
+    if advice.commands:
+        yield ""
+        yield from _cut([f"    {command}" for command in advice.commands], most, "command")
 
 
 def _table(table: Table, most: int) -> Iterator[str]:

@@ -55,3 +55,5 @@ def _advice_lines(advice: Advice, width: int, paint: Paint) -> Iterator[str]:
         yield from wrap(f"{where}: {finding.message}" if where else finding.message, width, first, rest)
     if advice.fix:
         yield from wrap(f"Fix: {advice.fix}", width, "  ", "  ")
+    # Never wrapped, so that it can be pasted.
+    yield from (f"    {command}" for command in advice.commands)

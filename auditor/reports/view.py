@@ -87,6 +87,10 @@ class Advice(NamedTuple):
     fix: str
     findings: list[Finding]
 
+    @property
+    def commands(self) -> list[str]:
+        return list(dict.fromkeys(one_line(each.command) for each in self.findings if each.command))
+
 
 def standing_of(result: Result, view: View) -> Standing:
     status = result.exit_status if view.status is None else view.status

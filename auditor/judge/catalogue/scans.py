@@ -17,6 +17,16 @@ REPLICAS_EXTRA = Rule("replicas-extra", "warning", "There are extra replicas",
     "More replicas run than are declared.")
 CONTAINER_UNMATCHED = Rule("container-unmatched", "warning", "A container is not declared",
     "No declaration covers a running container.")
+OTHERS_NOT_SCANNED = Rule("others-not-scanned", "info", "Other containers were not scanned",
+    "The files are Compose projects, so containers outside them are only counted.")
+PROJECT_UNREAD = Rule("project-unread", "info", "A project's files were not read",
+    "The files that a container's labels name are gone, unreadable, unsafe to read or on another machine, so"
+    " it was checked against its HostConfig. `warning` where Compose gave no answer in time.")
+LIMIT_FROM_SHELL = Rule("limit-from-shell", "info", "A limit depends on the deployer's shell",
+    "A discovered file takes a limit from a variable that the deployer's shell may have set, so it was"
+    " checked against HostConfig.")
+SERVICE_NOT_UP = Rule("service-not-up", "info", "A service is not up",
+    "A service of a discovered project has no running container. It may never have been started.")
 CPU_THROTTLED = Rule("cpu-throttled", "warning", "A container is throttled",
     "The container is being throttled now. It is `info` where only the total since its start is known.")
 OUT_OF_MEMORY = Rule("out-of-memory", "warning", "A container ran out of memory",

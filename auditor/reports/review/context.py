@@ -41,7 +41,7 @@ def notes_of(source: str, record: Record) -> list[str]:
         notes.append(f"Agent image: {record.image.reference}.")
     elif record.image:
         notes.append(f"Stand-in image: {record.image.reference}. Your own image was not run.")
-    files = listed([given.file for given in record.inputs])
+    files = listed([given.file for given in (*record.inputs, *record.discovered)])
     identity = f"{record.kind} {record.run_id}{f' of {files}' if files else ''}, {record.started_at}."
     if source:
         return [f"{source.capitalize()}: {identity}", *notes]

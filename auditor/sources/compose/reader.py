@@ -10,14 +10,20 @@ from msgspec import structs
 
 from auditor.judge.catalogue.declarations import OVERRIDE_NOT_READ
 from auditor.model.result import Finding, InputError, Problem
-from auditor.model.workload import ComposeProject, Container, Declarations, Input, Workload
+from auditor.model.workload import ComposeProject, Container, Declarations, Input, Style, Workload
 from auditor.sources.combining import read_all
 from auditor.sources.compose import discovery, placement
 from auditor.sources.compose.config import resolve
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.left_out import left_out
 from auditor.sources.compose.lint import Slips
-from auditor.sources.compose.resources import SPELLINGS, lookup, service_requests, service_resources
+from auditor.sources.compose.resources import (
+    SPELLINGS,
+    lookup,
+    service_requests,
+    service_resources,
+    service_style,
+)
 from auditor.sources.compose.secrets import resolve_without_secrets
 from auditor.sources.documents import Document
 from auditor.sources.files import STANDARD_INPUT, absolute, require_utf8
@@ -95,20 +101,29 @@ def read(layers: Layers, options: ReadOptions) -> Declarations:
         resolved, missing = resolve(layers.project, layers=layers), list[Finding]()
     else:
         resolved, missing = resolve_without_secrets(layers, needs_ports=not options.is_gate)
+    declared = declarations_of(resolved, layers, _interpolate)
+    return structs.replace(declared, findings=(*declared.findings, *missing))
+
+
+def declarations_of(
+    resolved: Mapping[str, Any], layers: Layers, interpolator: Callable[[ComposeProject, str], str]
+) -> Declarations:
     project = structs.replace(layers.project, name=resolved.get("name") or layers.project.name)
     services = resolved.get("services") or {}
-    swarm, interpolate = placement.is_for_swarm(resolved, layers), cache(partial(_interpolate, project))
+    swarm, interpolate = placement.is_for_swarm(resolved, layers), cache(partial(interpolator, project))
     # Compose sorts its services, and the files' own order is the one that the user knows.
     names = [name for name in dict.fromkeys([*layers.service_names, *services]) if name in services]
     awaited = _awaited(services)
+    # A service with no limits yet should get them as its neighbours have theirs.
+    usual = None if swarm else next(filter(None, map(service_style, services.values())), None)
     declared = read_all(
-        partial(_service, name, services[name], project, layers, swarm, name in awaited, interpolate)
+        partial(_service, name, services[name], project, layers, swarm, name in awaited, usual, interpolate)
         for name in names
         if not services[name].get("provider")
     )
     return Declarations(
         declared.workloads,
-        (*declared.findings, *left_out(services, layers), *missing),
+        (*declared.findings, *left_out(services, layers)),
         tuple(Input(source.name, source.sha256) for source in layers.sources),
     )
 
@@ -148,6 +163,7 @@ def _service(
     layers: Layers,
     swarm: bool,
     awaited: bool,
+    usual_style: Style | None,
     interpolate: Callable[[str], str],
 ) -> Declarations:
     def refusal(complaint: str, *path: str) -> Problem:
@@ -177,6 +193,7 @@ def _service(
             [p for p in paths if lookup(service, *p)] or [p for p in paths if layers.written(name, *p)]
         )[:1]
     )
+    style = service_style(service) or usual_style
     workload = Workload(
         name=name,
         dialect="compose",
@@ -184,7 +201,9 @@ def _service(
         replicas=placement.replicas(service),
         requests=requests,
         limits=resources.limits,
-        containers=(Container(resources, None, tuple(filter(service.get, _NOT_TRIED)), origins),),
+        containers=(
+            Container(resources, None, tuple(filter(service.get, _NOT_TRIED)), origins, style=style),
+        ),
         ports=ports,
         stack_ports=stack_ports,
         placement=placement.rules(service),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from auditor.model.resources import Requests, Resource, Resources, quota_nano_cpus
+from auditor.model.workload import Style
 from auditor.units.docker import parse_cpus, parse_memory
 
 LIMITS = ("deploy", "resources", "limits")
@@ -37,6 +38,14 @@ def service_resources(service: Mapping[str, Any]) -> Resources:
         cpu_quota=quota,
         cpu_period=period,
     )
+
+
+def service_style(service: Mapping[str, Any]) -> Style | None:
+    """The one of Compose's two ways to write limits that it uses, if any."""
+    if lookup(service, *LIMITS) is not None:
+        return "compose"
+    short = (path[0] for paths in SPELLINGS.values() for path in paths if len(path) == 1)
+    return "compose-short" if any(map(service.get, short)) else None
 
 
 def service_requests(service: Mapping[str, Any]) -> Requests:
