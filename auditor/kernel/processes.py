@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from auditor.kernel import layout
+
 # In a process's flags.
 _EXITING, _NOT_EXECUTED = 0x4, 0x40
 _SUPERVISORS = ("containerd-shim", "conmon")
@@ -48,21 +50,49 @@ class Processes:
 
     def of_container(self, first: int) -> Iterator[int]:
         """Its first process, those that an exec started, and all that descend from them."""
-        waiting, seen = [*self._executed_beside(first), first], set()
+        own = (pid for pid in self._children.get(first, ()) if not self._is_adopted(pid, first))
+        waiting, seen = [*self._beside(first), *own], {first}
+        yield first
         while waiting:
             if (pid := waiting.pop()) not in seen:
                 seen.add(pid)
                 waiting += self._children.get(pid, ())
                 yield pid
 
-    def _executed_beside(self, first: int) -> Iterator[int]:
+    def _beside(self, first: int) -> Iterator[int]:
         parent = process.parent if (process := self._table.get(first)) else 0
-        if parent in self._table and self._table[parent].name.startswith(_SUPERVISORS):
-            for pid in self._children[parent]:
-                # The runtime's own helpers have no namespace, or have yet to start the program.
-                if pid != first and not self._table[pid].flags & _NOT_EXECUTED and self._is_namespaced(pid):
+        if parent not in self._table or not self._table[parent].name.startswith(_SUPERVISORS):
+            return
+        for pid in self._children[parent]:
+            # One shim serves all the containers of a pod.
+            if pid == first or self._other_containers(pid, first):
+                continue
+            if len(self._numbers(first)) == 1:
+                # Among the host's processes, only their cgroup tells the runtime's own helpers apart.
+                if self._read(pid, "cgroup") != self._read(parent, "cgroup"):
                     yield pid
+            # Elsewhere they have no namespace, or have yet to start the program.
+            elif len(self._numbers(pid)) > 1 and not self._table[pid].flags & _NOT_EXECUTED:
+                yield pid
 
-    def _is_namespaced(self, pid: int) -> bool:
+    def _is_adopted(self, pid: int, first: int) -> bool:
+        """The first process of a namespace inherits the orphans of each container that has joined it."""
+        others = self._other_containers(pid, first)
+        return bool(others) and not others & self._with_own_namespace
+
+    def _other_containers(self, pid: int, first: int) -> set[str]:
+        return self._containers(pid) - self._containers(first)
+
+    def _containers(self, pid: int) -> set[str]:
+        paths = self._read(pid, "cgroup").split("\n")
+        return {container_id for path in paths for container_id in layout.containers_on(path)}
+
+    @cached_property
+    def _with_own_namespace(self) -> set[str]:
+        firsts = (pid for pid in self._table if self._numbers(pid)[1:][-1:] == ["1"])
+        return {container_id for pid in firsts for container_id in self._containers(pid)}
+
+    def _numbers(self, pid: int) -> list[str]:
+        """Its PID in each namespace, from the host's inwards."""
         lines = self._read(pid, "status").split("\n")
-        return any(line.startswith("NSpid:") and len(line.split()) > 2 for line in lines)
+        return next((line.split()[1:] for line in lines if line.startswith("NSpid:")), [])

@@ -135,11 +135,11 @@ def test_a_dump_that_leaves_doubt_is_unread(output):
         Dump(output).read(ID, 7, ())
 
 
-def process(pid, parent, cgroup, name="app", flags=0, namespaces=2):
+def process(pid, parent, cgroup, name="app", flags=0, namespaces=2, inner=9):
     return {
         f"proc/{pid}/stat": f"{pid} ({name}) S {parent} 1 1 0 -1 {flags} 0",
         f"proc/{pid}/cgroup": f"0::{cgroup}\n",
-        f"proc/{pid}/status": "NSpid:" + "\t9" * namespaces,
+        f"proc/{pid}/status": "NSpid:" + f"\t{inner}" * namespaces,
     }
 
 
@@ -162,3 +162,21 @@ def test_which_processes_count_as_outside(host, other, is_stray):
     kernel = host("", files | {f"unified/docker/{ID}/memory.max": "4096\n"})
 
     assert kernel.read(ID, 7, ()).strays == ((Stray(9, 1, "/away"),) if is_stray else ())
+
+
+@pytest.mark.parametrize(
+    ("others", "strays"),
+    [
+        (process(9, 7, f"/docker/{OUTER}"), ()),
+        (process(9, 5, f"/docker/{OUTER}", inner=1), ()),
+        (process(9, 7, f"/docker/{OUTER}") | process(8, 1, f"/docker/{OUTER}", inner=1), (9,)),
+        (process(7, 5, f"/docker/{ID}", namespaces=1) | process(9, 5, "/away", namespaces=1), (9,)),
+        (process(7, 5, f"/docker/{ID}", namespaces=1) | process(9, 5, "/system", namespaces=1), ()),
+    ],
+    ids=["a sidecar's orphan", "its pod's other container", "moved to a neighbour", "host's PIDs", "runc"],
+)
+def test_processes_are_told_apart_where_a_namespace_or_a_shim_is_shared(host, others, strays):
+    files = process(5, 1, "/system", "containerd-shim") | process(7, 5, f"/docker/{ID}") | others
+    kernel = host("", files | {f"unified/docker/{ID}/memory.max": "4096\n"})
+
+    assert tuple(each.pid for each in kernel.read(ID, 7, ()).strays) == strays

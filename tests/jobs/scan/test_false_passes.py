@@ -92,8 +92,24 @@ def test_one_process_outside_is_enough_and_a_restart_mends_it(engine, scan, seei
     assert scan(*seeing).status == 0
 
 
-def test_processes_that_come_and_go_raise_no_alarm(engine, scan):
+def test_a_daemon_is_its_own_containers_whoever_adopts_it(engine, scan, seeing):
+    escaped, sidecars = (f"sleep {engine.pid}00{each}" for each in (2, 3))
+    start(engine, "host", f"({escaped} &); sleep 999", PidMode="host", **LIMITS)
+    joined = f"container:{engine.run('api', **LIMITS)}"
+    start(engine, "sidecar", f"({sidecars} &); sleep 999", PidMode=joined, **LIMITS)
+    move(engine, pid_of(escaped))
+    pid_of(sidecars)
+
+    result = scan(*seeing)
+
+    verdicts = [result.verdict(each, "memory")[0] for each in ("host", "api", "sidecar")]
+    assert verdicts == ["missing", "enforced", "enforced"]
+
+
+@pytest.mark.parametrize("pids", ["", "host"])
+def test_processes_that_come_and_go_raise_no_alarm(engine, scan, pids):
     body = container_body(IMAGE, Resources(memory_bytes=32 << 20))
+    body["HostConfig"]["PidMode"] = pids
     body |= {"Entrypoint": ["sh", "-c", "while :; do /bin/true; done"], "Cmd": []}
     body["Healthcheck"] = {"Test": ["CMD", "true"], "Interval": 1_000_000}
     engine.client.start(engine.client.create("busy", body).id)
