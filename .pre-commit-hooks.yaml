@@ -1,9 +1,8 @@
 - id: auditor-validate
   name: auditor validate
-  description: Read CPU, memory and pids limits as the deployer will, and fail where one is erased.
-  entry: auditor validate
+  description: Read CPU, memory and pids limits as the deployer will, and fail where one is erased or deleted.
+  # A changed file is checked with the rest of its Compose project.
+  entry: auditor validate --changed
   language: python
-  # A Compose project is read whole, from its folder. For other layouts, set `args` and `files`.
-  args: [.]
-  pass_filenames: false
-  files: (^|/)(\.env|.*\.ya?ml)$
+  require_serial: true
+  files: (?i)(^|/)(\.env|.*\.(ya?ml|json|env))$

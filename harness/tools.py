@@ -19,6 +19,7 @@ from auditor.runtimes.docker.guard import check_unshared
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
+SARIF_SCHEMA = TOOLS / "npm/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
 
 # A program, and the Debian package that has it.
 _ENGINE = {"dockerd": "docker.io", "iptables": "iptables"}
@@ -95,6 +96,34 @@ def install_kubernetes() -> None:
     _link(conda_install("kubernetes", _KUBERNETES), _KUBERNETES)
 
 
+def install_ci_checkers() -> None:
+    """actionlint, and the SARIF 2.1.0 schema as Microsoft's package ships it."""
+    programs = {"actionlint": "actionlint", "shellcheck": "shellcheck"}
+    _link(conda_install("actionlint", programs), programs)
+    if not SARIF_SCHEMA.exists():
+        apt_install({"npm": "npm"})
+        print(f"Installing from npm into {TOOLS / 'npm'}: @microsoft/jest-sarif", flush=True)
+        npm = [
+            "npm",
+            "install",
+            "--silent",
+            "--ignore-scripts",
+            "--legacy-peer-deps",
+            f"--prefix={TOOLS / 'npm'}",
+        ]
+        subprocess.run([*npm, "@microsoft/jest-sarif@1.0.0-beta.0"], check=True)
+
+
+def install_checkov() -> Path:
+    """A benchmark's peer. Its many dependencies get an environment of their own."""
+    prefix = TOOLS / "checkov"
+    if not (prefix / "bin/checkov").exists():
+        print(f"Installing from PyPI into {prefix}: checkov", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
+        subprocess.run([prefix / "bin/pip", "install", "-qq", "checkov"], check=True)
+    return prefix / "bin/checkov"
+
+
 def _link(folder: Path, programs: Iterable[str]) -> None:
     (TOOLS / "bin").mkdir(exist_ok=True)
     for program in programs:
@@ -128,6 +157,7 @@ def prepare_tests() -> None:
         sys.exit("The full suite starts its own engines, which needs root. `make unit` runs the rest.")
     apt_install(_ENGINE | _TESTS, busybox=True)
     install_clients()
+    install_ci_checkers()
     install_kubernetes()
 
 

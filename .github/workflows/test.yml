@@ -23,3 +23,13 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       # The tests start their own engines, which needs root.
       - run: sudo env "PATH=$PATH" make test
+
+  gate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          path: examples
+          config: .github/examples.auditor.yaml

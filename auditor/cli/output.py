@@ -103,9 +103,10 @@ def withdraw_report(failure: Result, output: Path) -> None:
 
 def deliver(result: Result, format_name: str, output: Path | None) -> bool:
     """Print the errors and write the result. False where it could not be written."""
-    for problem in result.errors:
-        say(problem_text(problem))
     destination = _destination(output)
+    # GitHub shows annotations in the log, and would obey a name that began a line of standard error.
+    for problem in result.errors if format_name != "github" or isinstance(destination, Path) else ():
+        say(problem_text(problem))
     if format_name == "table" and type(result) is Result and not isinstance(destination, Path):
         return True
     data = _rendered(result, format_name, destination)

@@ -87,7 +87,16 @@ class Instance(Struct, frozen=True, kw_only=True):
         in_file = self.declaration.container.resources if self.declaration else None
         if self.outgoing:
             return None
-        return (in_file or Resources()).filled_from(self.wanted.limits) if self.wanted else in_file
+        if self.wanted is None:
+            return in_file
+        return (in_file or self._unstated(self.wanted)).filled_from(self.wanted.limits)
+
+    def _unstated(self, wanted: WantedLimits) -> Resources:
+        """What the configuration is silent on is still held to its first hop, as with no declaration."""
+        first = next(iter(self.observation.hops.values()), Resources()).without((*wanted.lines, "swap"))
+        if self.observation.default_pids and first.pids == self.observation.default_pids.amount:
+            first = first.without(("pids",))
+        return first if first.nano_cpus else replace(first, cpu_quota=None, cpu_period=None)
 
     @property
     def full_name(self) -> str | None:

@@ -67,6 +67,9 @@ def _is_surely_compose(document: Document) -> bool:
         return True
     if isinstance(services, dict):
         keys = (key for service in services.values() if isinstance(service, dict) for key in service)
+        if document.is_json:
+            # Compose is seldom written so, and other JSON often has services with ports or memory.
+            return not {"image", "build", "extends"}.isdisjoint(keys)
         return any(key in _SERVICE_KEYS or key.startswith(_LIMIT_PREFIXES) for key in keys)
     return "include" in data and not document.is_json and data.keys() <= _COMPOSE_KEYS
 

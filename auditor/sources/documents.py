@@ -191,6 +191,8 @@ def _shape_problem(document: Document, shape: type, error: str) -> Problem:
         return document.problem(
             "unknown-field", unknown_field_message(field, _fields_at(shape, path)), *field
         )
+    if "RFC3339 encoded date" in reason:
+        reason = "Write a date as in 2027-06-30"
     category = "type" if ", got " in reason else "range" if re.search("[<>]=? ", reason) else "value"
     return document.problem(category, f"{field_name(path) or 'The document'}: {reason}.", *path)
 
@@ -200,6 +202,8 @@ def _fields_at(shape: type, path: FieldPath) -> list[str]:
 
     def members(info: inspect.Type) -> dict[str | None, inspect.Type]:
         """A Struct's fields by name, and a collection's item under None."""
+        if isinstance(info, inspect.Metadata):
+            return members(info.type)
         if isinstance(info, inspect.UnionType):
             return {name: member for option in info.types for name, member in members(option).items()}
         if isinstance(info, inspect.StructType):

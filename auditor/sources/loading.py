@@ -88,7 +88,11 @@ def _by_dialect(
         except InputError as error:
             if _is_another_tools(source, error.problems[0], options):
                 found.foreign.append(source.name)
-            elif source.listed and (template := rendering.unrendered_template(source, error.problems[0])):
+            elif (
+                source.listed
+                and options.is_gate
+                and (template := rendering.unrendered_template(source, error.problems[0]))
+            ):
                 found.left_out.append(template)
             elif options.touches([source.name]):
                 problems += error.problems

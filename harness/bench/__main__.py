@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from harness.bench import targets
+from harness.bench.gate import gate
 from harness.bench.survey import survey
 from harness.bench.timing import Bench
 from harness.tools import apt_install
 
-_TARGETS = {"offline": targets.offline, "run": targets.run, "scan": targets.scan}
+_TARGETS = {"offline": targets.offline, "gate": gate, "run": targets.run, "scan": targets.scan}
 
 
 def main() -> None:

@@ -1,0 +1,34 @@
+"""`validate` on a repository."""
+
+from collections.abc import Iterator
+
+from harness.bench.inputs import EXAMPLES, compose_file
+from harness.bench.targets import Comparison
+from harness.bench.timing import Bench, Command
+from harness.tools import install_checkov
+
+_MANIFESTS = 300
+_PROJECTS = 20
+# CPU and memory limits. It must not ask its maker's servers for anything.
+_CHECKOV = "--framework kubernetes --check CKV_K8S_11,CKV_K8S_13 --skip-download --quiet --soft-fail"
+_ONE_BY_ONE = 'for folder in "$0"/*; do (cd "$folder" && docker-compose config --format json) || exit; done'
+
+
+def gate(bench: Bench) -> Iterator[Comparison]:
+    manifests, projects = bench.folder / "manifests", bench.folder / "projects"
+    manifests.mkdir()
+    template = (EXAMPLES / "kubernetes/atlas.yaml").read_text()
+    for number in range(_MANIFESTS):
+        (manifests / f"{number}.yaml").write_text(template.replace("atlas", f"app-{number}"))
+    validate: Command = [bench.auditor, "validate", "--require=cpu,memory"]
+    bench.environment["CKV_SKIP_PACKAGE_UPDATE_CHECK"] = "true"
+    ours, peer = bench.time([*validate, manifests], [install_checkov(), "-d", manifests, *_CHECKOV.split()])
+    yield Comparison(f"validate, {_MANIFESTS} manifests", ours, "checkov's two limit checks", peer, 1 / 20)
+
+    for number in range(_PROJECTS):
+        (folder := projects / f"p{number}").mkdir(parents=True)
+        compose_file(folder, 5).rename(folder / "compose.yaml")
+    ours, peer = bench.time([*validate, projects], ["sh", "-c", _ONE_BY_ONE, projects])
+    yield Comparison(
+        f"validate, {_PROJECTS} Compose projects", ours, "`compose config` on each in turn", peer, 1.25
+    )
