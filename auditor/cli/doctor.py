@@ -1,18 +1,23 @@
 from auditor import options
 from auditor.cli.options import Format, Output
 from auditor.cli.output import finish
-from auditor.model.result import Result
+from auditor.model.result import Result, UsageError
+from auditor.options import kube as cluster
 from auditor.options import policy
 
 EXAMPLES = (
     "auditor doctor",
     "auditor doctor --host ssh://admin@worker-1 --format json",
+    "auditor doctor --kube",
 )
 
 
 def command(
     host: options.Host = None,
     context: options.Context = None,
+    kube: cluster.Kube = False,
+    kube_context: cluster.KubeContext = None,
+    insecure_kubelets: cluster.InsecureKubelets = False,
     timeout: options.Timeout = options.TIMEOUT,
     fail_on: options.FailOn = None,
     config: options.Config = None,
@@ -26,8 +31,13 @@ def command(
         from auditor.runtimes import DEFAULT
         from auditor.runtimes.interface import ScanQuery
 
-        url, name = options.one_engine(host, context)
+        own, others = {"--insecure-kubelets": insecure_kubelets}, {"--host": host, "--context": context}
+        kubernetes = cluster.is_chosen(kube, kube_context, own=own, others=others)
+        if len(set(options.many(kube_context))) > 1:
+            raise UsageError("This command works on one cluster. Give one --kube-context.")
+        url, name = options.one_engine(host, kube_context if kubernetes else context)
         query = ScanQuery([url] if url else (), [name] if name else (), timeout=timeout)
-        return doctor(DEFAULT, query, policy.policy_of(config, fail_on))
+        query = query._replace(insecure_kubelets=insecure_kubelets)
+        return doctor("kubernetes" if kubernetes else DEFAULT, query, policy.policy_of(config, fail_on))
 
     finish(job, format_name, output, [config])

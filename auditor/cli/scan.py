@@ -10,6 +10,7 @@ EXAMPLES = (
     "auditor scan --require memory,cpu,pids",
     "auditor scan compose.yaml --evidence evidence/runs",
     "auditor scan --host ssh://ops@web1 --host ssh://ops@web2 --agent",
+    "auditor scan --kube --namespace shop",
 )
 OPTIONS = scan_options
 

@@ -46,7 +46,7 @@ def replica_of(instance: Instance, host: Host, config: str | None = None) -> Rep
     return Replica(
         workload=instance.workload,
         full_name=instance.full_name,
-        container=container.name if container else instance.pod and instance.container,
+        container=container.name if container else instance.container,
         path=instance.path,
         replica=instance.number or 1,
         dialect=workload.dialect if workload else None,

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from auditor.judge.catalogue.limits import (
     EXPECTATION_UNMET,
+    HOST_CANNOT_ENFORCE,
     KERNEL_UNREAD,
     LIMIT_REQUIRED,
     LIMIT_UNTRIED,
@@ -109,7 +110,7 @@ def _untried(replica: Replica, rulings: Sequence[Ruling], host: Host) -> Iterato
     elif checks:
         why, fix = _WHY_UNCHECKED.get(replica.observation.state, _UNTRIED)
         message = f"nothing was checked: {_clause(replica.observation.reason or why)}."
-        yield REPLICA_UNCHECKED(message, fix), checks
+        yield REPLICA_UNCHECKED(message, replica.observation.advice or fix), checks
 
 
 def _clause(text: str) -> str:
@@ -127,7 +128,7 @@ def _not_running(replica: Replica, host: Host) -> Finding:
         fix = host_fix(host, beyond_host[0].resource)
     else:
         fix = "Remove that cause, or change what the workload asks for, and deploy it again."
-    return REPLICA_NOT_RUNNING(f"{message}.", fix)
+    return REPLICA_NOT_RUNNING(f"{message}.", replica.observation.advice or fix)
 
 
 def _required(replica: Replica, rulings: Sequence[Ruling], policy: Policy, host: Host) -> Iterator[_Remark]:
@@ -176,24 +177,40 @@ def _located(finding: Finding, replicas: Sequence[Replica], checks: Sequence[Che
     )
 
 
+def _site(record: Record, replica: Replica) -> str | int:
+    return record.engines[replica.engine].cluster or replica.engine
+
+
+def _where(record: Record, replicas: Sequence[Replica], *, with_cluster: bool) -> str:
+    host = record.engines[replicas[0].engine]
+    if host.cluster is None:
+        return f" on {host_name(host)}"
+    nodes = listed((each.placement.node for each in replicas if each.placement.node), 3)
+    return (f" on {nodes}" if nodes else "") + (f" in {host.cluster}" if with_cluster else "")
+
+
 def _folded(record: Record, remarks: Iterable[tuple[Replica, _Remark]]) -> Iterator[Finding]:
     """One finding for all the replicas of a workload that have the same thing to say."""
     totals = Counter((name_of(replica), replica.path) for replica in record.replicas)
-    groups: dict[tuple[str, str, int, Finding, object], tuple[list[Replica], Sequence[Check]]] = {}
+    groups: dict[tuple[str, str, str | int, Finding, object], tuple[list[Replica], Sequence[Check]]] = {}
     for replica, (finding, checks) in remarks:
         entries = entries_about(replica, checks[0].resource if checks else None, record.policy)
-        alike = name_of(replica), replica.path, replica.engine, finding, entries
+        alike = name_of(replica), replica.path, _site(record, replica), finding, entries
+        if record.engines[replica.engine].cluster and finding.code == HOST_CANNOT_ENFORCE.code:
+            # A node's fault is one finding, whatever runs there.
+            alike = "", replica.path, replica.engine, finding, entries
         groups.setdefault(alike, ([], checks))[0].append(replica)
     models = {deployer.path for deployer in record.deployers if deployer.model}
-    for (name, path, engine, finding, _), (replicas, checks) in groups.items():
-        subject = name
+    clusters = {host.cluster for host in record.engines}
+    for (name, path, _, finding, _), (replicas, checks) in groups.items():
+        subject = name or listed(map(name_of, replicas))
         if len(replicas) < totals[name, path]:
             numbers = listed(str(replica.replica) for replica in replicas)
             subject += f" replica{'s' if len(replicas) > 1 else ''} {numbers}"
         if record.kind == "run":
             subject += f" through {path}{' (a model)' if path in models else ''}"
-        if len(record.engines) > 1:
-            subject += f" on {host_name(record.engines[engine])}"
+        if len(record.engines) > 1 or not name:
+            subject += _where(record, replicas, with_cluster=len(clusters) > 1)
         yield _located(structs.replace(finding, message=f"{subject}: {finding.message}"), replicas, checks)
 
 
@@ -215,26 +232,29 @@ def _nothing_checked(record: Record) -> Iterator[Finding]:
 
 def _unread(record: Record, evaluation: Evaluation) -> Iterator[Finding]:
     """One finding for each engine and reason, however many containers it has."""
-    groups: dict[tuple[int, str], list[tuple[Replica, Ruling]]] = {}
+    groups: dict[tuple[str | int, str], list[tuple[Replica, Ruling]]] = {}
     for replica, rulings in evaluation:
         for ruling in _on("unread", rulings):
             seen = replica.observation
             reason = seen.unverifiable.get(ruling.check.resource) or seen.kernel_unread or "it was not read"
-            groups.setdefault((replica.engine, reason), []).append((replica, ruling))
+            groups.setdefault((_site(record, replica), reason), []).append((replica, ruling))
     elsewhere = (
         "scan on that host itself or with --agent" if record.kind == "scan" else "run on that host itself"
     )
     allow = "" if record.policy.allow_unverified else " To take the engine's word, pass --allow-unverified."
-    for (engine, reason), unread in groups.items():
+    for (site, reason), unread in groups.items():
         replicas, checks = [replica for replica, _ in unread], [ruling.check for _, ruling in unread]
+        seen = replicas[0].observation
+        fix = seen.advice or f"To read the kernel, {elsewhere}."
+        if checks[0].resource in seen.unverifiable:
+            fix = "Check that limit from inside the container."
+        where = _where(record, replicas, with_cluster=True)
+        holder = "engine" if isinstance(site, int) else "pod"
         finding = KERNEL_UNREAD(
-            f"{listed(map(name_of, replicas))}: the engine on"
-            f" {host_name(record.engines[engine])} has the"
+            f"{listed(map(name_of, replicas))}: the {holder}{where} has the"
             f" {listed(NAMES[check.resource] for check in checks)} limit, but the kernel's value is"
             f" unknown: {_clause(reason)}.",
-            f"To read the kernel, {elsewhere}.{allow}"
-            if checks[0].resource not in replicas[0].observation.unverifiable
-            else f"Check that limit from inside the container.{allow}",
+            fix + allow.replace("engine", holder),
             severity=severity_on("unread", (ruling for _, ruling in unread)),
         )
         yield _located(finding, replicas, checks)

@@ -1,12 +1,13 @@
 """What the kernel holds for one resource, and whether that is the value it was asked for."""
 
+from math import inf
 from typing import NamedTuple
 
 from auditor.judge import rounding
 from auditor.kernel import cgroup
 from auditor.model.host import Host
 from auditor.model.observation import KernelReading, Observation, SharedCap, StatsReading
-from auditor.model.resources import Amount, Resource, Resources
+from auditor.model.resources import CORE_RESOURCES, Amount, Limits, Resource, Resources
 
 SYSTEMD_DEFAULT = "systemd's default"
 _UNNAMED_PARENT = "a parent cgroup"
@@ -24,6 +25,8 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
     """`None` where the kernel's value is not known."""
     reading, size = observation.kernel, observation.host_size
     sent = observation.hops[host.last_runtime_hop(observation.hops)]
+    if resource == "cpu" and observation.pinned and reading and (cpus := cgroup.usable_cpus(reading.files)):
+        return Held(cpus, cpus == asked.nano_cpus)
     if resource in observation.unverifiable:
         return None
     if reading is None:
@@ -39,14 +42,22 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
             if size
             else cgroup.ancestors_cap(reading, resource)
         )
-        if cgroup.strays_from(reading, resource):
+        if observation.pod_cgroup and shared and size and shared.amount >= (size.amount(resource) or inf):
+            # The cap on all of a node's pods is the node's size.
+            shared = None
+        if cgroup.strays_from(reading, resource) or cgroup.is_deserted(reading):
             return Held(None, False, shared)
+        if observation.overhead:
+            asked = _with_overhead(asked, observation.overhead)
         held = Held(
             cgroup.cap(reading.files, resource), _is_cap_asked_for(reading, host, resource, asked), shared
         )
     if held is None or not isinstance(own_cap := held.own, int):
         return held
     shared = held.shared_cap if held.shared_cap and held.shared_cap.amount < own_cap else None
+    if resource == "pids" and sent.pids is None and reading and reading.cgroup == observation.pod_cgroup:
+        # The kubelet sets this one, and no pod can declare it.
+        return Held(None, False, shared or SharedCap(own_cap, reading.cgroup))
     if resource == "pids" and sent.pids is None:
         # systemd writes its default into the container's own file whenever the engine names no cap.
         by_systemd = SharedCap(own_cap, SYSTEMD_DEFAULT) if host.cgroup_driver == "systemd" else None
@@ -54,6 +65,24 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
         if default and default.amount == own_cap:
             return Held(None, False, shared or default)
     return Held(own_cap, held.as_asked, shared)
+
+
+def _with_overhead(asked: Resources, overhead: Limits) -> Resources:
+    return Resources(
+        asked.nano_cpus and asked.nano_cpus + (overhead.nano_cpus or 0),
+        asked.memory_bytes and asked.memory_bytes + (overhead.memory_bytes or 0),
+    )
+
+
+def is_capped_by_pod(observation: Observation, resource: Resource) -> bool:
+    reading, size = observation.kernel, observation.host_size
+    if reading is None or observation.pod_cgroup is None or resource not in CORE_RESOURCES:
+        return False
+    if cgroup.strays_from(reading, resource) or cgroup.is_deserted(reading):
+        return False
+    cgroups = {reading.cgroup: reading.files, **reading.ancestors}
+    cap = cgroup.cap(cgroups.get(observation.pod_cgroup, {}), resource)
+    return cap is not None and cap < ((size and size.amount(resource)) or inf)
 
 
 def _is_cap_asked_for(reading: KernelReading, host: Host, resource: Resource, asked: Resources) -> bool:
@@ -67,6 +96,8 @@ def _is_cap_asked_for(reading: KernelReading, host: Host, resource: Resource, as
         exact = asked.cpu_quota or "whole-microseconds" not in rules
         sent = amount if exact else rounding.to_whole_microseconds(amount)
         quota, period = cgroup.cpu_bandwidth(reading.files)
+        if "least-quota" in rules and quota == rounding.kubelet_quota(amount, period):
+            return True
         by_systemd = "systemd-percent" in rules and host.cgroup_driver == "systemd"
         return own in (amount, sent) or (by_systemd and quota == rounding.systemd_quota(sent, period))
     # cgroup v2 keeps memory and swap in two files, and rounds each.

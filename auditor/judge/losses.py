@@ -64,7 +64,18 @@ def loss_findings(
         blame = _culprit(replica, check, host, lost_by_control)
         groups.setdefault((check.verdict, check.lost_at, *blame, cause_of(replica, check)), []).append(check)
     for (verdict, _, culprit, fix, cause), checks in groups.items():
-        if culprit == "parent":
+        if cause and culprit in ("parent", "stray"):
+            found = (
+                _capped_by_parent(checks, fix)
+                if culprit == "parent"
+                else _outside_cgroup(replica, checks, fix)
+            )
+            yield replace(found, fix=cause.fix, command=cause.command), checks
+        elif cause and cause.of_host:
+            names = listed(NAMES[check.resource] for check in checks)
+            message = f"{names} limits are lost at {cause.hop}, since {cause.text}."
+            yield HOST_CANNOT_ENFORCE(message, cause.fix), checks
+        elif culprit == "parent":
             yield _capped_by_parent(checks, fix), checks
         elif culprit == "host":
             yield _lost_by_host(replica, checks, host, fix), checks
@@ -152,6 +163,8 @@ def _where_strays_are(replica: Replica, check: Check) -> str | None:
     reading, stats = replica.observation.kernel, replica.observation.stats
     if reading is None:
         return "its cgroup is empty" if stats and stats.processes == 0 else None
+    if cgroup.is_deserted(reading):
+        return "its cgroup is empty"
     return listed(
         f"PID {stray.pid} is in {stray.cgroup}"
         + (f" with {stray.count - 1:,} more" if stray.count > 1 else "")

@@ -10,6 +10,7 @@ from auditor.judge import acceptance
 from auditor.judge.acceptance import Entries, Subject
 from auditor.judge.catalogue import codes_in, rules
 from auditor.judge.catalogue.limits import EXPECTATION_UNMET, LIMIT_REQUIRED
+from auditor.judge.kernel import is_capped_by_pod
 from auditor.model.observation import Check
 from auditor.model.record import Acceptance, Policy, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, SOFT_RESOURCES, Resource
@@ -213,7 +214,7 @@ def evaluate(record: Record) -> Evaluation:
     evaluation = [
         (
             replica,
-            [Ruling(check, _grounds(check, replica.path, policy)) for check in _checks(replica, policy)],
+            [Ruling(check, _grounds(check, replica, policy)) for check in _checks(replica, policy)],
         )
         for replica in record.replicas
     ]
@@ -269,15 +270,20 @@ def _checks(replica: Replica, policy: Policy) -> Iterator[Check]:
                 yield Check(resource=resource, verdict="unlimited", values={"declared": None})
 
 
-def _grounds(check: Check, path: str, policy: Policy) -> dict[Ground, Outcome]:
+def _grounds(check: Check, replica: Replica, policy: Policy) -> dict[Ground, Outcome]:
+    path, seen = replica.path, replica.observation
     verdict, expected, required = check.verdict, policy.expect.get(path), check.resource in policy.require
     grounds: dict[Ground, Outcome] = {}
     if verdict in (*LOST, "not-running"):
         grounds["lost"] = "excused" if verdict == expected else "failed"
     elif verdict == "unchecked":
         grounds["untried"] = "unchecked"
+    elif verdict == "unlimited" and required and replica.pod and check.resource == "pids" and not seen.kernel:
+        # Only the kernel shows a pod's cap.
+        grounds["unread"] = "unchecked"
     elif verdict == "unlimited" and required:
-        grounds["required"] = "failed"
+        if not is_capped_by_pod(seen, check.resource):
+            grounds["required"] = "failed"
     elif verdict == "configured" or (verdict == "undeclared" and required and "kernel" not in check.values):
         grounds["unread"] = "excused" if policy.allow_unverified else "unchecked"
     in_order = verdict == "enforced" or (verdict == "configured" and policy.allow_unverified)

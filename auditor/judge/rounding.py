@@ -8,6 +8,7 @@ from auditor.units.display import NANO
 
 _NANO_CPUS_PER_QUOTA_MICROSECOND = NANO // DEFAULT_CPU_PERIOD
 _MICROSECONDS_PER_PERCENT = 10_000
+_LEAST_QUOTA = 1000
 _SHARES_RANGE = (2, 262_144)
 _MOST_CPUS = 1 << 63
 
@@ -44,6 +45,12 @@ def systemd_quota(nano_cpus: int, period: int) -> int:
     """The quota that systemd writes, having been given the cap rounded up to a whole percent."""
     percent = -(-(nano_cpus // 1000) // _MICROSECONDS_PER_PERCENT)
     return percent * period // 100
+
+
+def kubelet_quota(nano_cpus: int, period: int) -> int:
+    """No quota is under 1 ms. With the usual period that is rounding; a shorter one multiplies a limit."""
+    quota = nano_cpus * period // NANO
+    return max(quota, _LEAST_QUOTA) if period >= DEFAULT_CPU_PERIOD else quota
 
 
 def to_whole_pages(amount: int, page_size: int) -> int:

@@ -9,7 +9,9 @@ from auditor.judge.catalogue.limits import (
     ENGINE_DISAGREES,
     LIMIT_ABOVE_HOST,
     LIMIT_CHANGEABLE,
+    LIMIT_RAISED,
     LIMIT_UNDECLARED,
+    LIMIT_ZERO,
     PARENT_CGROUP_TIGHTER,
     SOFT_SETTING_LOST,
     SWAP_OPEN,
@@ -40,6 +42,7 @@ _SLIPS = (
     (1 << 20, 10**6, "the ratio of Mi to M"),
     (1 << 30, 10**9, "the ratio of Gi to G"),
 )
+_LEAST_CPU = 10_000_000
 _UNIT_FIX = (
     "Convert the unit at that hop: the engine takes NanoCpus in billionths of a CPU, and Memory in bytes."
 )
@@ -49,9 +52,11 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     last_hop = host.last_runtime_hop(check.values)
     if check.verdict in ("enforced", "configured"):
         yield from _cpuset_ceiling(replica, check)
+        yield from _raised(check, host)
         if not arrived(check.resource, check.values["declared"], check.values[last_hop], host.hop(last_hop)):
+            holder = "pod's status" if replica.pod else "engine"
             finding = ENGINE_DISAGREES(
-                f"the kernel holds {limits_text([check])} but the engine has {value_at(check, last_hop)},"
+                f"the kernel holds {limits_text([check])} but the {holder} has {value_at(check, last_hop)},"
                 " which the next restart will apply.",
                 "Create the container again from its declaration.",
             )
@@ -61,8 +66,11 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
             yield from _swap_capped_above(replica, check)
     elif check.verdict == "unlimited":
         yield from _above_host(replica, check, host)
+        if check.resource in replica.observation.zeroed:
+            message = f"its {NAMES[check.resource]} limit is 0, which sets no limit."
+            yield LIMIT_ZERO(message, f"Give {setting(check.resource, style_of(replica))} a value above 0.")
     elif check.verdict in ("missing", "different"):
-        yield from _unit_slip(check, last_hop)
+        yield from () if replica.pod else _unit_slip(check, last_hop)
     elif check.verdict == "undeclared":
         hop = next(name for name, amount in check.values.items() if amount is not None)
         yield undeclared(check, hop, style_of(replica), cause_of(replica, check, hop))
@@ -84,6 +92,17 @@ def undeclared(check: Check, hop: str, style: Style | None, cause: Cause | None)
     otherwise = f". Otherwise: {cause.fix}" if cause else ", or create the container again without it."
     fix = f"Declare it with {setting(check.resource, style)}{otherwise}"
     return replace(explained(finding, cause), fix=fix)
+
+
+def _raised(check: Check, host: Host) -> Iterator[Finding]:
+    declared, held = check.values["declared"], check.values.get("kernel")
+    if check.resource != "cpu" or not isinstance(declared, int) or not isinstance(held, int):
+        return
+    if declared < held <= _LEAST_CPU and "least-quota" in host.hop("kernel").rounding:
+        yield LIMIT_RAISED(
+            f"{limits_text([check])} is really {value_at(check, 'kernel')}, the least that a quota can be.",
+            f"Declare {value_at(check, 'kernel')} or more.",
+        )
 
 
 def _soft_fix(check: Check, host: Host) -> str:
@@ -124,7 +143,7 @@ def _cpuset_ceiling(replica: Replica, check: Check) -> Iterator[Finding]:
 def _swap_capped_above(replica: Replica, check: Check) -> Iterator[Finding]:
     """Nobody asked for the engine's default allowance of swap, so to have less of it is no loss."""
     reading = replica.observation.kernel
-    if reading is None or any(other.resource == "swap" for other in replica.checks):
+    if reading is None or replica.pod or any(other.resource == "swap" for other in replica.checks):
         return
     own, shared = cgroup.cap(reading.files, "swap"), cgroup.other_cap(reading, "swap", None)
     if own and shared and shared.amount < own:
@@ -153,6 +172,8 @@ def _open_swap(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
         return
     if cannot_enforce(host, "swap"):
         fix = host_fix(host, "swap")
+    elif replica.pod:
+        fix = "Set its memory request to its limit, or the kubelet's `memorySwap.swapBehavior` to NoSwap."
     elif has_setting("swap", style_of(replica)):
         fix = f"Set {setting('swap', style_of(replica))} to the memory limit, or turn the host's swap off."
     else:

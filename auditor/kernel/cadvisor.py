@@ -11,6 +11,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from auditor.model.observation import KernelReading
+
 Limit = int | Literal["max"] | None
 _Samples = Mapping[bytes, float]
 
@@ -67,6 +69,7 @@ class NodeCgroups(Struct, frozen=True):
     machine_swap: int | None
     # None if the page does not say, as when it is not cAdvisor's.
     scrape_error: bool | None
+    counts_threads: bool
 
     def container(self, container_id: str) -> Cgroup | None:
         """By its bare ID, or as a pod's status spells it. A sandbox is not a container."""
@@ -103,7 +106,8 @@ def parse(page: bytes) -> NodeCgroups:
         for path, (labels, samples) in table.items()
     }
     containers = {each.container_id: each for each in cgroups.values() if each.kind == "container"}
-    return NodeCgroups(cgroups, containers, machine_memory, _whole(node, b"swap_bytes"), scrape_error)
+    swap, counts_threads = _whole(node, b"swap_bytes"), any(each.threads for each in cgroups.values())
+    return NodeCgroups(cgroups, containers, machine_memory, swap, scrape_error, counts_threads)
 
 
 def _by_path(by_labels: Mapping[bytes, _Samples]) -> dict[str, tuple[dict[str, str], dict[bytes, float]]]:
@@ -186,3 +190,49 @@ def _memory(path: str, samples: _Samples, machine_memory: int | None) -> Limit:
     if limit is not None and path == "/":
         return "max"
     return None if limit == machine_memory and not _whole(samples, b"memory_working_set_bytes") else limit
+
+
+def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone: bool) -> KernelReading:
+    """What the page tells of a cgroup, under the names of the files that would tell the same."""
+    files = _limit_files(own)
+    if own.swap:
+        is_alone = swap_alone or (isinstance(own.memory, int) and own.swap < own.memory)
+        files["memory.swap.max" if is_alone else "memory.memsw.limit_in_bytes"] = str(own.swap)
+    usage = None if own.cpu_seconds is None else round(own.cpu_seconds * 1e6)
+    cpu = (("usage_usec", usage), ("nr_periods", own.periods), ("nr_throttled", own.throttled_periods))
+    counters = {
+        "cpu.stat": "".join(f"{name} {value}\n" for name, value in cpu if value is not None) or None,
+        # The working set, which leaves out the cache that can be dropped.
+        "memory.current": own.working_set,
+        "memory.peak": own.max_usage or None,
+        "memory.events": None if own.oom_events is None else f"oom_kill {own.oom_events}\n",
+        # With no pids controller, every cgroup shows none.
+        "pids.current": own.threads if own.threads or page.counts_threads else None,
+    }
+    above = ((each.path, _limit_files(each)) for each in page.ancestors(own))
+    return KernelReading(
+        cgroup=own.path,
+        files=files | {name: str(value) for name, value in counters.items() if value is not None},
+        ancestors={path: limits for path, each in above if (limits := _only_caps(each))},
+        page_size=_page_size(own, architecture),
+        # Without a figure, the page cannot tell no swap from endless swap, and a kubelet allows none.
+        host_swap_bytes=(own.swap if page.machine_swap is None else page.machine_swap) if own.swap else 0,
+        sampled=True,
+    )
+
+
+def _limit_files(own: Cgroup) -> dict[str, str]:
+    cpu = own.cpu_quota and f"{own.cpu_quota} {own.cpu_period or ''}"
+    limits = (("cpu.max", cpu), ("memory.max", own.memory), ("pids.max", own.threads_max))
+    return {name: str(value) for name, value in limits if value is not None}
+
+
+def _only_caps(files: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in files.items() if not text.startswith("max")}
+
+
+def _page_size(own: Cgroup, architecture: str) -> int:
+    """The page does not give it. Where it can vary, the limit shows what it was rounded to."""
+    if architecture in ("amd64", "s390x") or not isinstance(own.memory, int):
+        return 4096
+    return next((size for size in (65_536, 16_384) if own.memory % size == 0), 4096)

@@ -124,6 +124,11 @@ def strays_from(reading: KernelReading, resource: Resource) -> list[Stray]:
     return [each for each in reading.strays if not each.controllers or controller in each.controllers]
 
 
+def is_deserted(reading: KernelReading | None) -> bool:
+    """Whether it holds no process. A sampled reading has no other way to show that they are elsewhere."""
+    return reading is not None and reading.sampled and reading.files.get("pids.current") == "0"
+
+
 def usable_swap(reading: KernelReading) -> int:
     """How far past its own memory limit swap lets a container grow."""
     memory = cap(reading.files, "memory")

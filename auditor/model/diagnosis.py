@@ -25,8 +25,16 @@ class Ability(Struct, frozen=True):
     reason: str | None = None
 
 
+class NodeDiagnosis(Struct, frozen=True):
+    host: Host
+    # Empty where it could not be asked.
+    abilities: tuple[Ability, ...] = ()
+
+
 class Diagnosis(Result, frozen=True, kw_only=True):
     engine: Host
     # Unset where the engine is not on this machine.
     machine: Machine | None
     abilities: tuple[Ability, ...]
+    # Where `engine` stands for a cluster.
+    nodes: tuple[NodeDiagnosis, ...] = ()

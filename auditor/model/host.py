@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from auditor.model.resources import Limits, Resource
+from auditor.model.resources import Limits, Requests, Resource
 from auditor.units.display import NANO
 
 
@@ -53,7 +53,7 @@ class Host(Struct, frozen=True, kw_only=True):
     # A throwaway engine that the run started.
     private: bool = False
     name: str = ""
-    product: Literal["docker", "podman"] = "docker"
+    product: Literal["docker", "podman", "kubernetes"] = "docker"
     version: str = ""
     api_version: str = ""
     operating_system: str = ""
@@ -61,6 +61,10 @@ class Host(Struct, frozen=True, kw_only=True):
     architecture: str = ""
     cpus: int = 0
     memory_bytes: int = 0
+    # What a scheduler may book, where that is less.
+    allocatable: Requests | None = None
+    # The cluster whose node it is. What all its nodes have in common is said once.
+    cluster: str | None = None
     cgroup_version: int | None = None
     cgroup_driver: str = ""
     rootless: bool = False

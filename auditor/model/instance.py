@@ -30,6 +30,20 @@ class CountScope(NamedTuple):
     kind: Literal["host", "cluster", "fleet"]
     # The host, or the one that spoke for the cluster. Unset where none did.
     engine: int | None = None
+    namespace: str = ""
+
+
+class Expected(NamedTuple):
+    """What a runtime knows of a declared container's replicas in one scope."""
+
+    # Unset where any count is right, as under an autoscaler.
+    replicas: int | None
+    # Why one is absent, and what to do.
+    reason: str = ""
+    advice: str | None = None
+    # How many its deployer wants. More than that are on their way out.
+    deployed: int | None = None
+    is_doubtful: bool = False
 
 
 class CgroupRef(NamedTuple):
@@ -77,6 +91,10 @@ class Instance(Struct, frozen=True, kw_only=True):
     outgoing: bool = False
     # Its orchestrator wants it running, so its absence is a finding even where no file declares it.
     meant_to_run: bool = False
+    # It is starting, ending or changing as it should. It counts as a replica, and a scan does not judge it.
+    passing: bool = False
+    # Its platform added it to a pod, so no file is expected to declare it.
+    injected: bool = False
     scope: CountScope = CountScope("fleet")
     # What its scheduler has booked for it.
     requests: Requests = Requests()
@@ -85,6 +103,9 @@ class Instance(Struct, frozen=True, kw_only=True):
     def declared(self) -> Resources | None:
         """The configuration gives the amounts that no file does."""
         in_file = self.declaration.container.resources if self.declaration else None
+        if in_file and self.namespace and self.declaration and (whole := self.declaration.workload.whole):
+            # A pod's limits are copied to each container that has none.
+            in_file = in_file.filled_from(whole.resources.limits)
         if self.outgoing:
             return None
         if self.wanted is None:

@@ -56,6 +56,8 @@ class KernelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     page_size: int
     host_swap_bytes: int
     strays: tuple[Stray, ...] = ()
+    # Made from a kubelet's page, whose counters may be 15 s old: reading them again at once tells nothing.
+    sampled: bool = False
 
 
 class StatsReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -102,6 +104,8 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     resources: tuple[Resource, ...] = ()
     # One shell line that mends it.
     command: str | None = None
+    # The host's own setting does it, to all that run there.
+    of_host: bool = False
 
 
 class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -136,6 +140,16 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     causes: tuple[Cause, ...] = ()
     # How its user writes limits, where the dialect alone does not say.
     style: Style | None = None
+    # What to do about `reason` or `kernel_unread`, in its runtime's own words.
+    advice: str | None = None
+    # The cgroup of its pod, whose caps belong to its workload.
+    pod_cgroup: str | None = None
+    # What its runtime adds to its limits, for its own use.
+    overhead: Limits | None = None
+    # It has whole CPUs to itself, in place of a quota.
+    pinned: bool = False
+    # Limits that were written as 0, which sets none.
+    zeroed: tuple[Resource, ...] = ()
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,8 @@ Dialect = Literal["orch", "compose", "kubernetes"]
 Style = Literal[
     "orch", "compose", "kubernetes", "compose-short", "compose-unread", "stack", "service", "podman", "nomad"
 ]
+# Stands for a container's name where a limit is set on a whole pod.
+WHOLE_POD = "(pod)"
 
 
 class Origin(Struct, frozen=True):
@@ -115,7 +117,12 @@ class Workload(Struct, frozen=True, kw_only=True):
     service_id: str | None = None
     project: ComposeProject | None = None
     # A Compose service's name in its project. `name` says more where another project has the same one.
+    # For Kubernetes, its object's name, and then that object's kind and the namespace that it names.
     service: str = ""
+    kind: str = ""
+    namespace: str = ""
+    # Its pod-level limits.
+    whole: Container | None = None
     container_name: str | None = None
     # A job, such as a migration: a replica that exited with 0 is done, and not missing.
     may_finish: bool = False

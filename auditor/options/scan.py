@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from auditor import options
 from auditor.model.result import UsageError
 from auditor.options import File, Files, Flag, Texts, many, policy
+from auditor.options import kube as cluster
 
 if TYPE_CHECKING:
     from auditor.jobs.scan import ScanOptions
@@ -17,6 +18,10 @@ def scan_options(
     *,
     host: Annotated[Texts, Flag("An engine. By default, the docker CLI's. Repeatable.", "URL")] = None,
     context: Annotated[Texts, Flag("A Docker context. Repeatable.", "NAME")] = None,
+    kube: cluster.Kube = False,
+    kube_context: cluster.KubeContext = None,
+    namespace: cluster.Namespace = None,
+    insecure_kubelets: cluster.InsecureKubelets = False,
     require: policy.Require = None,
     match: Annotated[Texts, Flag("The label of a workload's containers.", "WORKLOAD=LABEL=VALUE")] = None,
     name: Annotated[Texts, Flag("Only containers or workloads with this name.", "GLOB")] = None,
@@ -36,13 +41,19 @@ def scan_options(
     profile: options.Profile = None,
     project_name: options.ProjectName = None,
 ) -> "ScanOptions":
-    """Check the limits of the containers that are running now, on one host or a fleet.
+    """Check the limits of the containers that are running now, on one host, a fleet or a cluster.
 
     Without --agent it creates nothing, runs nothing in a container, and sends only GET requests.
     """
     from auditor.jobs.scan import ScanOptions
     from auditor.jobs.scan.selection import Selection
 
+    kube = cluster.is_chosen(
+        kube,
+        kube_context,
+        own={"--namespace": namespace, "--insecure-kubelets": insecure_kubelets},
+        others={"--host": host, "--context": context, "--agent": agent},
+    )
     if not agent and (image or pull):
         raise UsageError("--image and --pull are for the agent's container. Add --agent.")
     if not files and (dialect or env_file or profile or project_name):
@@ -54,7 +65,7 @@ def scan_options(
         files=many(files),
         reading=options.reading(dialect, env_file, profile, project_name) if files else None,
         hosts=many(host),
-        contexts=many(context),
+        contexts=many(kube_context if kube else context),
         matches=many(match),
         selection=Selection(many(name), many(label), many(exclude), many(exclude_label)),
         policy=policy.policy_of(config, fail_on, require, allow_unverified=allow_unverified),
@@ -63,4 +74,7 @@ def scan_options(
         pull=pull,
         evidence=None if evidence is None else Path(evidence),
         timeout=timeout,
+        runtime="kubernetes" if kube else "docker",
+        namespaces=cluster.namespaces(namespace),
+        insecure_kubelets=insecure_kubelets,
     )

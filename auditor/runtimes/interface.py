@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from auditor.model.host import Host
-from auditor.model.instance import CountScope, Instance, ServiceName
+from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.record import StandInImage
 from auditor.model.result import Finding
-from auditor.model.workload import Workload
+from auditor.model.workload import Container, Workload
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
@@ -28,6 +28,8 @@ class ScanQuery(NamedTuple):
     pull: bool = False
     timeout: float = DEFAULT_TIMEOUT
     progress: Progress = lambda message: None
+    namespaces: Sequence[str] = ()
+    insecure_kubelets: bool = False
 
 
 class Runtime(Protocol):
@@ -36,6 +38,8 @@ class Runtime(Protocol):
     findings: list[Finding]
     # The image of an agent that ran.
     image: StandInImage | None = None
+    # Whether files limit a scan to their own workloads.
+    only_declared: bool = False
 
     @property
     def hosts(self) -> Sequence[Host]:
@@ -64,6 +68,10 @@ class Runtime(Protocol):
     def deployed_together(self) -> dict[tuple[str, ...], str]:
         """The files from which each running project was made, with its name."""
         return {}
+
+    def expected(self, workload: Workload, container: Container) -> Mapping[CountScope, Expected] | None:
+        """Each place where it should run, for a runtime that can tell from its deployer's own objects."""
+        return None
 
     def doubt(self, scope: CountScope) -> str | None:
         """Why a replica that was not listed may exist all the same."""

@@ -14,17 +14,18 @@ from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.scan.matching import Matcher
 from auditor.jobs.scan.replica_counts import ReplicaCounts
 from auditor.jobs.scan.selection import Selection, Subject
+from auditor.jobs.scan.transit import transit_findings
 from auditor.jobs.scan.usage import throttling_now, usage_findings
 from auditor.jobs.scan.wanted import idle_keys, with_wanted_limits
 from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Declarations
-from auditor.runtimes.interface import Progress, ScanQuery
+from auditor.runtimes.interface import Progress, Runtime, ScanQuery
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
-    from auditor.sources.options import Deployments, ReadOptions
+    from auditor.sources.options import ReadOptions
 
 
 class ScanOptions(NamedTuple):
@@ -43,6 +44,8 @@ class ScanOptions(NamedTuple):
     evidence: Path | None
     timeout: float
     runtime: str = runtimes.DEFAULT
+    namespaces: Sequence[str] = ()
+    insecure_kubelets: bool = False
 
 
 def scan(options: ScanOptions, caller: Caller) -> Record:
@@ -54,11 +57,12 @@ def scan(options: ScanOptions, caller: Caller) -> Record:
 def _work(options: ScanOptions, recording: Recording, progress: Progress, session: "Session | None") -> None:
     options.selection.check()
     query = ScanQuery(options.hosts, options.contexts, options.image, options.pull, options.timeout, progress)
+    query = query._replace(namespaces=options.namespaces, insecure_kubelets=options.insecure_kubelets)
     runtime = runtimes.open_runtime(options.runtime, query)
     with ExitStack() as own_connections:
         # A session's clean-up still needs them.
         (session.connections if session else own_connections).callback(runtime.close)
-        declared = _read(options, runtime.deployed_together)
+        declared = _read(options, runtime)
         recording.update(inputs=declared.inputs, findings=declared.findings)
         matcher = Matcher(declared.workloads, options.matches, runtime)
         instances = with_wanted_limits(runtime.instances(declared.workloads), options.policy)
@@ -68,6 +72,8 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
             raise AuditorError(*(Problem("engine", host.error or "") for host in runtime.hosts))
         counts = ReplicaCounts(matches, matcher.targets, options.selection, runtime)
         seen = list(map(_as_listed, flow.look(runtime, counts.instances)))
+        recording.add_findings(transit_findings(seen))
+        seen = [each for each in seen if not each.passing]
         throttling = throttling_now(runtime, seen)
         if session is not None:
             # Recovery completes the record as it finds it, so it must name the engines by now.
@@ -89,15 +95,20 @@ def _as_listed(instance: Instance) -> Instance:
     return instance
 
 
-def _read(options: ScanOptions, deployments: "Deployments") -> Declarations:
+def _read(options: ScanOptions, runtime: Runtime) -> Declarations:
     if not options.files:
         return Declarations()
     from auditor.sources import ReadOptions, lint, load
 
     reading = options.reading or ReadOptions()
-    declared = load(options.files, reading, as_deployed=True, deployments=deployments)
+    declared = load(options.files, reading, as_deployed=True, deployments=runtime.deployed_together)
     lint.require_countable(declared.workloads)
     asked = [each for each in declared.workloads if not options.selection.excludes(Subject((each.name,), {}))]
     return replace(
-        declared, findings=(*declared.findings, *lint.pod_limits(asked), *lint.other_limits(asked))
+        declared,
+        findings=(
+            *declared.findings,
+            *(() if runtime.only_declared else lint.pod_limits(asked)),
+            *lint.other_limits(asked),
+        ),
     )

@@ -66,7 +66,8 @@ class Matcher:
         given = _parse(matches, workloads)
         self.targets = []
         for workload in workloads:
-            for container in workload.containers:
+            whole = [workload.whole] if workload.whole and runtime.only_declared else []
+            for container in (*workload.containers, *whole):
                 labels = tuple(given.get(_full_name(workload, container)) or given.get(workload.name, ()))
                 services = () if labels else runtime.services_of(workload)
                 subject = Subject((workload.name,), dict(labels) or runtime.labels_of(workload))
@@ -88,12 +89,21 @@ class Matcher:
             for label in target.matches:
                 self._by_label.setdefault(label, []).append(target)
         self._names = {workload.name for workload in workloads}
+        self._declared = {
+            service: target.workload.name for target in self.targets for service in target.services
+        }
+        self._only_declared = bool(workloads) and runtime.only_declared
 
     def match(self, instances: Sequence[Instance], selection: Selection) -> list[Match]:
         matches = []
         for instance in instances:
             if target := self._target_of(instance):
                 instance = target.declaring(instance)
+            elif instance.container and instance.service and instance.service in self._declared:
+                # The file has its pod, and not this container.
+                instance = replace(instance, workload=self._declared[instance.service])
+            elif self._only_declared:
+                continue
             elif instance.phase != "live" or not (
                 instance.meant_to_run or instance.observation.state != "not-running"
             ):
@@ -101,7 +111,10 @@ class Matcher:
                 continue
             elif instance.workload in self._names:
                 instance = replace(instance, workload=f"{instance.workload} (unmatched)")
-            subject = Subject((instance.name or "", instance.workload), instance.labels)
+            names = [instance.name or "", instance.workload]
+            if instance.namespace and instance.service:
+                names += [instance.pod or "", instance.service.name, instance.workload.rpartition("/")[2]]
+            subject = Subject(tuple(names), instance.labels)
             matches.append(Match(instance, target, subject, selection.takes(subject)))
         return matches
 

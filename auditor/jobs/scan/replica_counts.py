@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from auditor.jobs.scan.matching import Match, Target
 from auditor.jobs.scan.selection import Selection, Subject
 from auditor.judge.catalogue.scans import CONTAINER_UNMATCHED, REPLICAS_EXTRA
-from auditor.model.instance import CountScope, Instance
+from auditor.model.instance import CountScope, Expected, Instance
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
 from auditor.model.result import Finding
@@ -50,7 +50,11 @@ class ReplicaCounts:
                 if target.project and instance.phase == "live":
                     project_scopes.setdefault(target.project, {})[scope] = None
         for target, by_scope in declared.items():
-            if target.findable:
+            expected = None if target.matches else self._runtime.expected(target.workload, target.container)
+            if expected is not None:
+                for scope, each in expected.items():
+                    self._count_as(each, target, scope, by_scope.get(scope, []))
+            elif target.findable:
                 for scope in {**project_scopes.get(target.project, {}), **by_scope} or [_FLEET]:
                     self._count(target, scope, by_scope.get(scope, []))
             elif self._selection.takes(target.subject):
@@ -91,6 +95,29 @@ class ReplicaCounts:
             self._reported.append(target.subject)
             absent, free = self._absent(target, scope, doubt), _free_numbers(numbered)
             self.instances += [replace(absent, number=next(free)) for _ in range(wanted - len(numbered))]
+
+    def _count_as(self, expected: Expected, target: Target, scope: CountScope, matches: list[Match]) -> None:
+        """Where the runtime has listed a place for each replica that its deployer lacks."""
+        numbered = _numbered(matches)
+        self._report(numbered)
+        if not self._is_asked_about(target, matches):
+            return
+        self._reported.append(target.subject)
+        wanted = expected.replicas
+        if wanted is None or (target.workload.max_replicas is not None and expected.deployed is not None):
+            return
+        if (expected.deployed or 0) > wanted:
+            self.findings.append(self._extra(target, scope, expected.deployed or 0, wanted))
+        absent = self._absent(target, scope, expected.reason)
+        absent = replace(
+            absent.seen(state="untried" if expected.is_doubtful else "not-running", advice=expected.advice),
+            namespace=scope.namespace,
+        )
+        free, placed = (
+            _free_numbers(numbered),
+            len(numbered) if expected.deployed is None else expected.deployed,
+        )
+        self.instances += [replace(absent, number=next(free)) for _ in range(wanted - placed)]
 
     def _is_asked_about(self, target: Target, matches: list[Match]) -> bool:
         """Whether the filters take the workload as a whole, and so the replicas that it lacks."""
@@ -150,8 +177,12 @@ def _numbered(live: Sequence[Match], stopped: Sequence[Match] = ()) -> dict[int,
 
 
 def _unmatched(matches: Sequence[Match]) -> Iterator[Finding]:
-    if selected := [match for match in matches if match.selected and not match.instance.wanted]:
-        names = listed(match.instance.name or "" for match in selected)
+    if selected := [
+        match
+        for match in matches
+        if match.selected and not (match.instance.wanted or match.instance.injected)
+    ]:
+        names = listed(match.instance.name or match.instance.workload for match in selected)
         nodes = listed(match.instance.placement.node or "" for match in selected)
         yield CONTAINER_UNMATCHED(
             f"No declaration covers {names} on {nodes}.",

@@ -27,6 +27,9 @@ class Throttling(NamedTuple):
 def throttling_now(runtime: Runtime, instances: Sequence[Instance]) -> dict[str, Throttling]:
     """The counters only ever rise, so those that have risen are read again, a moment later."""
     suspects = [each for each in instances if _totals(each.observation).throttled >= _FEW_PERIODS]
+    suspects = [
+        each for each in suspects if not (each.observation.kernel and each.observation.kernel.sampled)
+    ]
     if not suspects:
         return {}
     time.sleep(_WINDOW_SECONDS)

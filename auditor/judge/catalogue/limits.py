@@ -12,7 +12,8 @@ PARENT_CGROUP_TIGHTER = Rule("parent-cgroup-tighter", "error", "A parent cgroup 
     "The container's own limit is right, and a parent cgroup's is tighter. `info` where expected, or where"
     " it cuts only the engine's default allowance of swap.")
 HOST_CANNOT_ENFORCE = Rule("host-cannot-enforce", "error", "The host cannot enforce a limit",
-    "The host lacks the controller, or `direct` lost the limit too. `info` where expected. Also from"
+    "The host lacks the controller, its kubelet is set not to apply the limit, or `direct` lost it too."
+    " `info` where expected. Also from"
     " `doctor`.")
 REPLICA_NOT_RUNNING = Rule("replica-not-running", "error", "A replica is not running",
     "The replica was rejected, is pending, has exited or is absent. `info` where expected.")
@@ -36,6 +37,10 @@ SWAP_OPEN = Rule("swap-open", "warning", "Swap is left open",
     " `doctor`.")
 LIMIT_ABOVE_HOST = Rule("limit-above-host", "warning", "A limit caps nothing",
     "A limit is all that the host has, or more.")
+LIMIT_RAISED = Rule("limit-raised", "warning", "A CPU limit is below the least quota",
+    "Kubernetes raises a CPU limit under 10m to 10m.")
+LIMIT_ZERO = Rule("limit-zero", "warning", "A limit is zero",
+    "A running pod has a limit of 0, which Kubernetes takes as none.")
 UNIT_SLIP = Rule("unit-slip", "warning", "A unit was lost",
     "A value changes between hops by exactly a unit's ratio, or NanoCpus is too small for any quota.")
 LIMIT_UNDECLARED = Rule("limit-undeclared", "warning", "A limit is not declared",

@@ -31,5 +31,10 @@ CPU_THROTTLED = Rule("cpu-throttled", "warning", "A container is throttled",
     "The container is being throttled now. It is `info` where only the total since its start is known.")
 OUT_OF_MEMORY = Rule("out-of-memory", "warning", "A container ran out of memory",
     "Processes in the container were OOM-killed, or it hangs at its limit.")
+CLUSTER_UNREAD = Rule("cluster-unread", "unchecked", "Part of a cluster was not listed",
+    "One kind of object could not be listed to its end. `warning` for nodes, on which no verdict rests.")
+REPLICAS_IN_TRANSIT = Rule("replicas-in-transit", "info", "Replicas are coming or going",
+    "Containers were starting, ending or being resized, or a rollout is replacing them. `unchecked` where"
+    " that leaves a declared container with no replica to compare with its file.")
 SWARM_NODE_DOWN = Rule("swarm-node-down", "unchecked", "A Swarm node is down",
     "The manager lists a node as down, so whatever still runs on it was not checked.")

@@ -49,6 +49,8 @@ class Load(Struct):
             return self.size.nano_cpus if resource == "cpu" else self.size.memory_bytes
         if self.host is None:
             return None
+        if room := self.host.allocatable:
+            return room.nano_cpus if resource == "cpu" else room.memory_bytes
         return (self.host.cpus * NANO if resource == "cpu" else self.host.memory_bytes) or None
 
     def add(self, replica: Replica) -> None:

@@ -1,9 +1,8 @@
 """List several hosts at once, so that one that is down holds up no other."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from auditor.judge.catalogue.scans import HOST_REPEATED, HOST_UNREACHABLE
 from auditor.lab.errors import EngineError
@@ -15,11 +14,7 @@ from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
 from auditor.runtimes.docker.inspection import inspect, read_kernel, with_stats
 from auditor.runtimes.docker.labels import list_containers
 from auditor.runtimes.interface import ScanQuery
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_HOSTS_AT_ONCE = 64
+from auditor.runtimes.threads import as_they_finish
 
 
 @dataclass
@@ -83,14 +78,3 @@ def list_fleet(
                 HOST_UNREACHABLE(message, "Bring the host back, or leave it out, and scan again.")
             )
     return list(distinct.values())
-
-
-def as_they_finish(work: Callable[[T], R], hosts: Sequence[T]) -> Iterator[R]:
-    if len(hosts) <= 1:
-        yield from map(work, hosts)
-        return
-    # Unlike an executor's, its threads do not keep an interrupted scan waiting for a silent host.
-    from multiprocessing.pool import ThreadPool
-
-    with ThreadPool(min(len(hosts), _HOSTS_AT_ONCE)) as pool:
-        yield from pool.imap_unordered(work, hosts)

@@ -13,8 +13,9 @@ from auditor.model.workload import Workload
 from auditor.naming import host_name, listed
 from auditor.runtimes.docker import inspection, labels
 from auditor.runtimes.docker.client import Engine
-from auditor.runtimes.docker.fleet import Member, as_they_finish, endpoints_of, list_fleet
+from auditor.runtimes.docker.fleet import Member, endpoints_of, list_fleet
 from auditor.runtimes.interface import Runtime, ScanQuery
+from auditor.runtimes.threads import as_they_finish
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
+from auditor.kubeapi.objects import decode_quantity
 from auditor.runtimes.interface import DEFAULT_TIMEOUT
 from auditor.runtimes.kubernetes.errors import (
     ClusterError,
@@ -101,7 +102,7 @@ class Client:
 
     def decode(self, data: bytes, reply: type[T]) -> T:
         try:
-            return msgspec.json.decode(data, type=reply)
+            return msgspec.json.decode(data, type=reply, dec_hook=decode_quantity)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise ClusterError(f"{self._route.peer} did not answer as Kubernetes does: {error}") from error
 

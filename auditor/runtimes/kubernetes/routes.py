@@ -19,6 +19,8 @@ from auditor.runtimes.kubernetes.errors import (
 )
 from auditor.runtimes.kubernetes.proxy import Context, Proxy
 
+IN_CLUSTER = "in-cluster"
+
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TOO_MANY_REQUESTS = 429
 _SHORTEST_PAUSE = 0.05
@@ -124,7 +126,8 @@ class TokenRoute(Route):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return (
                 " The token was not sent, since the cluster's authority does not vouch for that address. "
-                "A kubelet gets such a certificate with `serverTLSBootstrap: true`."
+                "A kubelet gets such a certificate with `serverTLSBootstrap: true`. "
+                "To send the token all the same, pass --insecure-kubelets."
             )
         return ""
 
@@ -143,4 +146,4 @@ def own_pod() -> Context | None:
     if not host or configured or not os.access(_SERVICE_ACCOUNT / "token", os.F_OK):
         return None
     address = f"[{host}]" if ":" in host else host
-    return Context("in-cluster", f"https://{address}:{port or 443}", _account_file("namespace"))
+    return Context(IN_CLUSTER, f"https://{address}:{port or 443}", _account_file("namespace"))

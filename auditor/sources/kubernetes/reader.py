@@ -21,7 +21,7 @@ from auditor.kubeapi.pod_resources import booked, caps, host_ports, memory_bytes
 from auditor.kubeapi.validation import CONTAINER_RESOURCES, violations
 from auditor.model.resources import CORE_RESOURCES, Limits, Resources
 from auditor.model.result import Finding, InputError, Problem
-from auditor.model.workload import Container, Declarations, Workload
+from auditor.model.workload import WHOLE_POD, Container, Declarations, Workload
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.lint import lint, stray_autoscalers, unread_kinds
 from auditor.sources.kubernetes.objects import Located, Manifests
@@ -118,6 +118,10 @@ def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scale
         requests=booked(spec),
         limits=Limits(nano_cpus(limits), memory_bytes(limits)),
         containers=tuple(_containers(located, pod_spec_path(maker), spec)),
+        service=maker.name,
+        kind=maker.kind,
+        namespace=maker.metadata.namespace,
+        whole=_whole(located, pod_spec_path(maker), spec),
         ports=host_ports(spec),
         placement=placement_rules(spec, labels, daemon=maker.kind == "DaemonSet", has_claims=has_claims),
         full_name=f"{maker.metadata.namespace or 'default'}/{maker.name}",
@@ -148,6 +152,18 @@ def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Itera
                 tuple((name, located.origin(*path, name)) for name in CORE_RESOURCES if name in limits),
                 located.origin(*root, group, index),
             )
+
+
+def _whole(located: Located, root: tuple[str, ...], spec: PodSpec) -> Container | None:
+    limits = spec.resources.limits
+    origins = tuple(
+        (n, located.origin(*root, "resources", "limits", n)) for n in CORE_RESOURCES if n in limits
+    )
+    return (
+        Container(Resources(nano_cpus(limits), memory_bytes(limits)), WHOLE_POD, (), origins)
+        if origins
+        else None
+    )
 
 
 def _unapplied(objects: list[Located]) -> Iterator[Finding]:

@@ -1,0 +1,117 @@
+"""One cluster as it was listed: its nodes as hosts, and its pods as instances."""
+
+from collections.abc import Iterator, Sequence
+
+from auditor.judge.catalogue.scans import CLUSTER_UNREAD
+from auditor.model.instance import Expected, Instance, ServiceName
+from auditor.model.result import Finding
+from auditor.model.workload import WHOLE_POD
+from auditor.runtimes.interface import Progress
+from auditor.runtimes.kubernetes.causes import Lineage, causes_of
+from auditor.runtimes.kubernetes.client import Client
+from auditor.runtimes.kubernetes.families import families_in, limits_in
+from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
+from auditor.runtimes.kubernetes.kubelets import NodeReader
+from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE, Listing
+from auditor.runtimes.kubernetes.pods import Site, instances_of
+from auditor.runtimes.kubernetes.replies import Metadata, Node
+from auditor.runtimes.kubernetes.routes import IN_CLUSTER
+from auditor.runtimes.kubernetes.states import is_over, why_failed
+from auditor.runtimes.threads import as_they_finish
+
+_APPLY = "Apply the file. If it was applied to another namespace, name that with --namespace."
+
+
+class Cluster:
+    def __init__(self, client: Client, listing: Listing, first: int = 0) -> None:
+        """`first` is the index that its first host has among the runtime's."""
+        self.client = client
+        self.listing = listing
+        self.first = first
+        nodes = {node.metadata.name: node for node in listing.nodes}
+        for pod in listing.pods:
+            if (name := pod.spec.node_name) and name not in nodes:
+                nodes[name] = Node(Metadata(name))
+        self._nodes = [nodes[name] for name in sorted(nodes)]
+        self.hosts = [node_host(client.context, node) for node in self._nodes] or [
+            cluster_host(client.context)
+        ]
+        self.families = {family.service: family for family in families_in(listing)}
+        self._lineages: dict[tuple[str | None, str | None], Lineage] = {}
+
+    def instances(self) -> list[Instance]:
+        site = Site(self.first, {node.metadata.name: self.first + n for n, node in enumerate(self._nodes)})
+        context = None if self.client.context.name == IN_CLUSTER else self.client.context.name
+        instances = []
+        for family in self.families.values():
+            for instance, member in instances_of(family, site):
+                instances.append(instance)
+                if member is not None:
+                    self._lineages[instance.namespace, instance.pod] = Lineage(family, member, context)
+        return instances
+
+    def findings(self) -> Iterator[Finding]:
+        name = self.client.context.name
+        for kind, error in sorted(self.listing.unread.items()):
+            yield CLUSTER_UNREAD(
+                f"The {kind} objects of {name} were not listed: {error}",
+                "Grant that permission, or mend the cause, and scan again.",
+                # No verdict rests on the nodes' own objects.
+                severity="warning" if kind == "Node" else None,
+            )
+
+    def expected(self, service: ServiceName, container: str, declared: int) -> Expected:
+        """Its controller's own shortfall is among the instances, so this is only what the file adds."""
+        kind, namespace, name = service
+        family = self.families.get(service)
+        if family is None or (family.controller is None and kind != "Pod"):
+            if kind in self.listing.unread:
+                return Expected(None if family else declared, f"its {kind} was not listed", is_doubtful=True)
+            return Expected(declared, f"the namespace {namespace} has no {kind} named {name}", _APPLY)
+        spec = family.controller.template if family.controller else family.members[0].pod.spec
+        if container != WHOLE_POD and container not in limits_in(spec):
+            return Expected(declared, f"its {kind} in the cluster has no such container", "Apply the file.")
+        if container == WHOLE_POD and not spec.resources.limits:
+            reason = f"its {kind} in the cluster has no pod-level limits"
+            return Expected(
+                declared, reason, "Apply the file, to a cluster with the PodLevelResources gate on."
+            )
+        if any(each.name == container and each.restart_policy != "Always" for each in spec.init_containers):
+            return Expected(None)
+        if kind == "Pod" and is_over(pod := family.members[0].pod) and pod.status.phase == "Failed":
+            return Expected(declared, why_failed(pod), "`kubectl describe pod` says more.")
+        if kind == "Pod" and not family.live and not is_over(family.members[0].pod):
+            return Expected(declared, "its pod is being deleted", "Apply the file again.")
+        targets = ((each.spec.scale_target_ref, each.metadata.namespace) for each in self.listing.autoscalers)
+        is_scaled = any((target.kind, where, target.name) == service for target, where in targets)
+        if is_scaled or kind in ("Pod", "Job", "CronJob", "DaemonSet"):
+            return Expected(None)
+        reason = f"its {kind} in the cluster is scaled to {family.wanted:,}"
+        return Expected(declared, reason, "Apply the file, or declare the new count.", family.wanted)
+
+    def explained(self, instance: Instance) -> Instance:
+        lineage = self._lineages.get((instance.namespace, instance.pod))
+        causes = tuple(causes_of(instance, lineage)) if lineage else ()
+        return instance.seen(causes=causes) if causes else instance
+
+    def reader(self, index: int) -> NodeReader:
+        return NodeReader(self.client, self._nodes[index], self.hosts[index], self.listing.handlers)
+
+    def read_kernels(self, some: Sequence[Instance], progress: Progress) -> list[Instance]:
+        """Each node's page is fetched once, and is let go before the next."""
+        done = list(some)
+        places: dict[int, list[int]] = {}
+        for place, each in enumerate(some):
+            if each.is_running and (each.namespace, each.pod) in self._lineages:
+                places.setdefault(each.engine - self.first, []).append(place)
+
+        def read(index: int) -> None:
+            reader = self.reader(index)
+            own = [(some[n], self._lineages[some[n].namespace, some[n].pod]) for n in places[index]]
+            for place, each in zip(places[index], reader.read(own), strict=True):
+                done[place] = each
+            self.hosts[index] = reader.host
+
+        for count, _ in enumerate(as_they_finish(read, list(places), CALLS_AT_ONCE), 1):
+            progress(f"Read {count:,} of {len(places):,} nodes of {self.client.context.name}")
+        return done

@@ -1,0 +1,246 @@
+"""Read one node's kernel from its kubelet, and say why it differs from what its pods were given."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from auditor.judge.kernel import held_by_kernel
+from auditor.kernel import cadvisor, cgroup
+from auditor.kernel.cadvisor import Cgroup, NodeCgroups
+from auditor.kubeapi.pod_resources import nano_cpus
+from auditor.model.host import Host
+from auditor.model.instance import Instance
+from auditor.model.observation import Cause, Observation
+from auditor.model.resources import DEFAULT_CPU_PERIOD, Limits, Resource
+from auditor.model.workload import WHOLE_POD
+from auditor.runtimes.kubernetes.causes import SIZED, Lineage
+from auditor.runtimes.kubernetes.client import Client
+from auditor.runtimes.kubernetes.errors import ClusterError, ForbiddenError
+from auditor.runtimes.kubernetes.hosts import kubelet_of
+from auditor.runtimes.kubernetes.listing import path_of
+from auditor.runtimes.kubernetes.replies import Configz, KubeletSettings, Node, Pod
+from auditor.units.display import NANO
+
+_SANDBOXES = re.compile(r"runsc|gvisor|kata|firecracker|hypervisor|confidential", re.IGNORECASE)
+# Long enough for a kubelet to report a container's end, and for cAdvisor to find a new one.
+_SECOND_LOOK_SECONDS = 1.5
+_LARGEST_PAGE = 1 << 16
+_BY_OTHER_MEANS = "Check those limits by other means, or leave the workloads out with --exclude."
+_PINNED = "the static CPU manager gives it whole CPUs in place of a quota, and the kubelet shows no cpuset"
+NO_QUOTA = "its kubelet has `cpuCFSQuota: false`, so it sets no CPU quota"
+NO_QUOTA_FIX = (
+    "Set `cpuCFSQuota: true` in the kubelet's configuration, restart it, and create the node's pods again."
+)
+
+
+class Unread(NamedTuple):
+    reason: str
+    advice: str
+
+
+class NodeReader:
+    """For one reading of one node. It asks for the kubelet's settings only when they are needed."""
+
+    def __init__(self, client: Client, node: Node, host: Host, handlers: Mapping[str, str]) -> None:
+        # It gains what the page tells.
+        self.host = host
+        self._client = client
+        self._node = node
+        self._handlers = handlers
+        self._settings_error: ClusterError | None = None
+
+    @cached_property
+    def settings(self) -> KubeletSettings | None:
+        try:
+            page = self._client.node_page(kubelet_of(self._node), "configz")
+            return self._client.decode(page, Configz).kubeletconfig
+        except ClusterError as error:
+            self._settings_error = error
+            return None
+
+    @property
+    def settings_unread(self) -> Unread:
+        assert self._settings_error is not None
+        return self._unread(self._settings_error)
+
+    def page(self) -> NodeCgroups | Unread:
+        if self._node.status.node_info.operating_system == "windows":
+            return Unread("a Windows node has no cgroups, so its limits are unchecked", _BY_OTHER_MEANS)
+        try:
+            page = cadvisor.parse(self._client.node_page(kubelet_of(self._node), "metrics/cadvisor"))
+        except ClusterError as error:
+            return self._unread(error)
+        if page.scrape_error is not False:
+            return Unread(
+                "its kubelet's cAdvisor page is incomplete", "See the kubelet's log, and scan again."
+            )
+        by_systemd = any(
+            each.kind == "pod" and each.path.endswith(".slice") for each in page.by_path.values()
+        )
+        self.host = replace(self.host, cgroup_driver="systemd" if by_systemd else "cgroupfs")
+        return page
+
+    def _unread(self, error: ClusterError) -> Unread:
+        reason = str(error)[:1].lower() + str(error)[1:].rstrip(".")
+        if not isinstance(error, ForbiddenError):
+            return Unread(reason, f"Check that the kubelet runs: `kubectl describe node {self.host.name}`.")
+        if error.resource != "nodes/proxy":
+            return Unread(reason, f"Grant `get` on `{error.resource}` to the pod's service account.")
+        return Unread(
+            reason,
+            "Grant `get` on `nodes/proxy`, which also allows exec, or scan from inside the cluster, which"
+            " needs only `nodes/metrics` and `nodes/configz`.",
+        )
+
+    def read(self, some: Sequence[tuple[Instance, Lineage]]) -> list[Instance]:
+        """They must be running. What looks lost is looked at twice, since pods change as they are read."""
+        page = self.page()
+        if isinstance(page, Unread):
+            return [_without_kernel(each, page) for each, _ in some]
+        first, size = [], self._size(page)
+        for each, lineage in some:
+            first.append(self._with_kernel(each, lineage, page, size))
+        doubted = [place for place, (_, in_doubt) in enumerate(first) if in_doubt]
+        read = [each for each, _ in first]
+        if any(
+            read[n].observation.kernel is None or cgroup.is_deserted(read[n].observation.kernel)
+            for n in doubted
+        ):
+            time.sleep(_SECOND_LOOK_SECONDS)
+            if not isinstance(again := self.page(), Unread):
+                for place in doubted:
+                    read[place] = self._with_kernel(*some[place], again, size)[0]
+        now: dict[str, Pod | None] = {}
+        for place in doubted:
+            pod = some[place][1].member.pod
+            if pod.metadata.uid not in now:
+                now[pod.metadata.uid] = self._as_it_is_now(pod)
+            if _has_changed(pod, now[pod.metadata.uid], read[place]):
+                ended = some[place][0].seen(state="vanished", reason="it ended or changed during the scan")
+                read[place] = replace(ended, passing=True)
+        return read
+
+    def _as_it_is_now(self, pod: Pod) -> Pod | None:
+        path = path_of("Pod", pod.metadata.namespace)
+        try:
+            # By a list, so that no right to `get` is needed.
+            pages = self._client.pages(path, Pod, {"fieldSelector": f"metadata.name={pod.metadata.name}"})
+            return next((each for page in pages for each in page), None)
+        except ClusterError:
+            return pod
+
+    def _size(self, page: NodeCgroups) -> Limits:
+        """The cgroup of all pods is capped at what the node does not reserve, which no pod can pass."""
+        memory = self.host.memory_bytes or page.machine_memory
+        least = ((self.host.allocatable and self.host.allocatable.memory_bytes) or 0) - _LARGEST_PAGE
+        for each in page.by_path.values():
+            if each.path.endswith(("kubepods", "kubepods.slice")) and isinstance(each.memory, int):
+                memory = each.memory if each.memory >= least else memory
+        return Limits(self.host.size.nano_cpus, memory)
+
+    def _with_kernel(
+        self, instance: Instance, lineage: Lineage, page: NodeCgroups, size: Limits
+    ) -> tuple[Instance, bool]:
+        """And whether a change to its pod could explain what was found."""
+        pod = lineage.member.pod
+        if (name := pod.spec.runtime_class_name) and _SANDBOXES.search(self._handlers.get(name) or name):
+            reason = f"the sandboxed runtime {name} keeps limits of its own, which are unchecked"
+            return _without_kernel(instance, Unread(reason, _BY_OTHER_MEANS)), False
+        own = _cgroup_of(instance, pod, page)
+        if own is None:
+            advice = "Scan again. If it is still not there, its runtime may hide it from the kubelet."
+            return _without_kernel(instance, Unread("its kubelet lists no cgroup for it", advice)), True
+        of_pod = page.pod_of(own)
+        # cAdvisor gives swap alone on cgroup v2, the only one on which a kubelet allows any.
+        swaps = bool(own.swap) and own.swap != own.memory
+        alone = swaps and bool(self.settings and self.settings.memory_swap.swap_behavior == "LimitedSwap")
+        untold: tuple[tuple[Resource, object], ...] = (("cpu", own.cpu_quota), ("memory", own.memory))
+        seen = replace(
+            instance.observation,
+            kernel=cadvisor.reading_of(page, own, self.host.architecture, swap_alone=alone),
+            kernel_unread=None,
+            host_size=size,
+            pod_cgroup=(of_pod or own).path if of_pod or own.kind == "pod" else None,
+            unverifiable={name: "its kubelet's page does not show it" for name, cap in untold if cap is None},
+        )
+        seen, in_doubt = self._explained(seen, instance, lineage, own)
+        return replace(instance, observation=seen), in_doubt
+
+    def _explained(
+        self, seen: Observation, instance: Instance, lineage: Lineage, own: Cgroup
+    ) -> tuple[Observation, bool]:
+        given = next(reversed(seen.hops.values()))
+        causes = list(seen.causes)
+        if own.cpu_period not in (None, DEFAULT_CPU_PERIOD) and given.nano_cpus != seen.hops["pod"].nano_cpus:
+            text = f"its `cpuCFSQuotaPeriod` of {(own.cpu_period or 0) / 1000:g} ms raises small CPU limits"
+            fix = "Set the kubelet's `cpuCFSQuotaPeriod` back to 100ms, or declare the value that it gives."
+            causes.append(Cause("status", text, fix, ("cpu",), of_host=True))
+        edited = [each for each in SIZED if self._differs(seen, each)]
+        if "cpu" in edited and own.cpu_quota == "max" and not cgroup.is_deserted(seen.kernel):
+            settings, may_be_pinned = self.settings, _may_be_pinned(lineage.member.pod, instance)
+            if may_be_pinned and (settings is None or settings.cpu_manager_policy == "static"):
+                why = (
+                    _PINNED if settings else f"it may have CPUs of its own, and {self.settings_unread.reason}"
+                )
+                seen = replace(seen, pinned=bool(settings), unverifiable=seen.unverifiable | {"cpu": why})
+                edited.remove("cpu")
+            elif settings is None:
+                text = f"its kubelet may have `cpuCFSQuota: false`, but {self.settings_unread.reason}"
+                causes.append(Cause("kernel", text, self.settings_unread.advice, ("cpu",)))
+            elif not settings.cpu_quota:
+                causes.append(Cause("kernel", NO_QUOTA, NO_QUOTA_FIX, ("cpu",), of_host=True))
+                edited.remove("cpu")
+        if edited:
+            causes.append(_edited(seen, lineage, tuple(edited)))
+        return replace(seen, causes=tuple(causes)), bool(edited) or cgroup.is_deserted(seen.kernel)
+
+    def _differs(self, seen: Observation, resource: Resource) -> bool:
+        given = next(reversed(seen.hops.values()))
+        held = held_by_kernel(seen, self.host, resource, given)
+        if held is None or (held.own is None and given.amount(resource) is None):
+            return False
+        return not held.as_asked or held.shared_cap is not None
+
+
+def _edited(seen: Observation, lineage: Lineage, resources: tuple[Resource, ...]) -> Cause:
+    fix = "Create the pod again, and find what writes under /sys/fs/cgroup on its node."
+    text = (
+        "its processes were moved" if cgroup.is_deserted(seen.kernel) else "its cgroup was edited on the node"
+    )
+    return Cause("kernel", f"{text}, behind the kubelet's back", fix, resources, lineage.renewal)
+
+
+def _without_kernel(instance: Instance, unread: Unread) -> Instance:
+    return instance.seen(kernel_unread=unread.reason, advice=unread.advice)
+
+
+def _cgroup_of(instance: Instance, pod: Pod, page: NodeCgroups) -> Cgroup | None:
+    if instance.container != WHOLE_POD:
+        return page.container(instance.id or "")
+    inside = (page.container(each.container_id) for each in pod.status.of_all)
+    return next((page.pod_of(each) for each in inside if each), None)
+
+
+def _may_be_pinned(pod: Pod, instance: Instance) -> bool:
+    if pod.status.qos_class != "Guaranteed" or pod.spec.resources.limits:
+        return False
+    own = (each for each in pod.spec.containers + pod.spec.init_containers if each.name == instance.container)
+    return any((nano_cpus(each.resources.limits) or 1) % NANO == 0 for each in own)
+
+
+def _has_changed(before: Pod, after: Pod | None, instance: Instance) -> bool:
+    if after is None or after.metadata.uid != before.metadata.uid:
+        return True
+    if after.metadata.deletion_timestamp and instance.observation.kernel is None:
+        return True
+
+    def essence(pod: Pod) -> object:
+        statuses = (each for each in pod.status.of_all if instance.container in (each.name, WHOLE_POD))
+        runs = [(each.container_id, bool(each.state.running), each.resources) for each in statuses]
+        return runs, [each.resources for each in pod.spec.containers + pod.spec.init_containers]
+
+    return essence(before) != essence(after)

@@ -1,0 +1,177 @@
+"""Kubernetes, as `scan` and `doctor` see it. It sends only GET requests."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from auditor.judge.catalogue.scans import FILTER_MATCHES_NOTHING, HOST_REPEATED, HOST_UNREACHABLE
+from auditor.model.host import Host
+from auditor.model.instance import CountScope, Expected, Instance, ServiceName
+from auditor.model.result import Finding
+from auditor.model.workload import Container, Workload
+from auditor.runtimes.interface import Runtime, ScanQuery
+from auditor.runtimes.kubernetes.client import Client, connect
+from auditor.runtimes.kubernetes.cluster import Cluster
+from auditor.runtimes.kubernetes.errors import ClusterError
+from auditor.runtimes.kubernetes.hosts import cluster_host
+from auditor.runtimes.kubernetes.listing import Listing, list_cluster
+from auditor.runtimes.kubernetes.proxy import Context
+from auditor.runtimes.threads import as_they_finish
+
+if TYPE_CHECKING:
+    from auditor.model.diagnosis import Diagnosis
+
+
+def open_runtime(query: ScanQuery) -> Runtime:
+    return Kubernetes(query)
+
+
+class Kubernetes(Runtime):
+    only_declared = True
+
+    def __init__(self, query: ScanQuery) -> None:
+        self.findings: list[Finding] = []
+        self._query = query
+        self._selector = ""
+        self._connections = ExitStack()
+        self._clusters: list[Cluster] = []
+        # The clusters that did not answer.
+        self._silent: list[Host] = []
+
+    @classmethod
+    def of_client(cls, client: Client, namespaces: Sequence[str], selector: str = "") -> Self:
+        """For a run, which reads its own pods over its own connection. Each `instances` lists afresh."""
+        runtime = cls(ScanQuery(namespaces=namespaces))
+        runtime._clients, runtime._selector = [client], selector
+        return runtime
+
+    @cached_property
+    def _clients(self) -> list[Client | Host]:
+        """For each context. A host stands for one that cannot be used."""
+        query = self._query
+
+        def reach(name: str | None) -> Client | Host:
+            try:
+                client = connect(name, timeout=query.timeout, verify_kubelets=not query.insecure_kubelets)
+            except ClusterError as error:
+                if len(names) == 1:
+                    raise
+                return cluster_host(Context(name or "", name or ""), str(error))
+            return self._connections.enter_context(client)
+
+        names: list[str | None] = [*dict.fromkeys(query.contexts)] or [None]
+        reached = dict(as_they_finish(lambda name: (name, reach(name)), names))
+        return [reached[name] for name in names]
+
+    @property
+    def hosts(self) -> list[Host]:
+        return [*(host for cluster in self._clusters for host in cluster.hosts), *self._silent]
+
+    def _namespaces_of(self, workload: Workload, client: Client) -> Sequence[str]:
+        """As for `kubectl apply`, a file that names none means that of the options or of the context."""
+        asked = self._query.namespaces
+        if not workload.namespace:
+            return asked or [client.context.namespace]
+        return [workload.namespace] if not asked or workload.namespace in asked else []
+
+    def services_of(self, workload: Workload) -> Sequence[ServiceName]:
+        if not workload.kind:
+            return ()
+        clients = (each for each in self._clients if isinstance(each, Client))
+        namespaces = {name for client in clients for name in self._namespaces_of(workload, client)}
+        return [
+            ServiceName(workload.kind, name, workload.service) for name in namespaces or [workload.namespace]
+        ]
+
+    def instances(self, declared: Sequence[Workload]) -> list[Instance]:
+        def fetch(client: Client | Host) -> Listing | Host:
+            if isinstance(client, Host):
+                return client
+            namespaces = list(dict.fromkeys(self._query.namespaces))
+            if declared and all(each.kind for each in declared):
+                named = {name for each in declared for name in self._namespaces_of(each, client)}
+                namespaces = sorted(named) or namespaces
+            self._query.progress(f"Listing the pods of {client.context.name}")
+            try:
+                return list_cluster(client, namespaces, self._selector, autoscalers=bool(declared))
+            except ClusterError as error:
+                return cluster_host(client.context, str(error))
+
+        clients = self._clients
+        listings = dict(as_they_finish(lambda n: (n, fetch(clients[n])), range(len(clients))))
+        self._clusters, self._silent, self.findings = [], [], []
+        for index, client in enumerate(clients):
+            if isinstance(listing := listings[index], Host):
+                self._silent.append(listing)
+                message = f"Nothing was checked in {listing.name}: {listing.error}"
+                self.findings.append(HOST_UNREACHABLE(message, "Mend that, or leave it out, and scan again."))
+            elif isinstance(client, Client) and not self._is_repeat(client, listing):
+                self._clusters.append(Cluster(client, listing, sum(len(c.hosts) for c in self._clusters)))
+                self.findings += self._clusters[-1].findings()
+        if self._clusters and not declared and not self._selector:
+            self._note_empty_namespaces()
+        return [each for cluster in self._clusters for each in cluster.instances()]
+
+    def _is_repeat(self, client: Client, listing: Listing) -> bool:
+        pods = {each.metadata.uid for each in listing.pods}
+        for cluster in self._clusters:
+            if pods and pods == {each.metadata.uid for each in cluster.listing.pods}:
+                message = (
+                    f"{client.context.name} is the cluster {cluster.client.context.name}, so it counts once."
+                )
+                self.findings.append(HOST_REPEATED(message, "Name each cluster once."))
+                return True
+        return False
+
+    def _note_empty_namespaces(self) -> None:
+        """One that has pods must not hide another that was mistyped."""
+        used = {service.project for cluster in self._clusters for service in cluster.families}
+        for name in sorted(set(self._query.namespaces) - used):
+            message = f"--namespace {name} has no pod and no workload."
+            self.findings.append(FILTER_MATCHES_NOTHING(message, "Check it with `kubectl get namespaces`."))
+
+    def expected(self, workload: Workload, container: Container) -> Mapping[CountScope, Expected] | None:
+        if not workload.kind:
+            return None
+        return {
+            CountScope("cluster", cluster.first, namespace): cluster.expected(
+                ServiceName(workload.kind, namespace, workload.service),
+                container.name or "",
+                workload.replicas,
+            )
+            for cluster in self._clusters
+            for namespace in self._namespaces_of(workload, cluster.client)
+        }
+
+    def inspect(self, some: Sequence[Instance]) -> list[Instance]:
+        return self._in_each_cluster(lambda cluster, own: list(map(cluster.explained, own)), some)
+
+    def read_kernels(self, some: Sequence[Instance]) -> list[Instance]:
+        return self._in_each_cluster(
+            lambda cluster, own: cluster.read_kernels(own, self._query.progress), some
+        )
+
+    def _in_each_cluster(
+        self, step: Callable[[Cluster, list[Instance]], list[Instance]], some: Sequence[Instance]
+    ) -> list[Instance]:
+        done = list(some)
+
+        def work(cluster: Cluster) -> None:
+            engines = range(cluster.first, cluster.first + len(cluster.hosts))
+            places = [place for place, each in enumerate(some) if each.engine in engines]
+            for place, each in zip(places, step(cluster, [some[n] for n in places]), strict=True):
+                done[place] = each
+
+        list(as_they_finish(work, self._clusters))
+        return done
+
+    def diagnose(self) -> "Diagnosis":
+        from auditor.runtimes.kubernetes.doctor import diagnose
+
+        client = self._clients[0]
+        assert isinstance(client, Client)
+        return diagnose(client)
+
+    def close(self) -> None:
+        self._connections.close()
