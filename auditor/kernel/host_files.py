@@ -107,7 +107,7 @@ class HostFiles(ABC):
     def _strays(self, first: int, container_id: str, at_home: str | None) -> tuple[Stray, ...]:
         """`at_home` is the membership of a process that is where it should be."""
         places: dict[tuple[str, tuple[str, ...]], list[int]] = {}
-        for pid in self.processes.of_container(first):
+        for pid in self.processes.of_container(first, container_id):
             if (pid == first and at_home) or (memberships := self.proc_file(f"{pid}/cgroup")) == at_home:
                 continue
             if (away := dict(self._away(memberships, container_id))) and self.processes.is_alive(pid):

@@ -1,5 +1,6 @@
 """Which of a host's processes are a container's, whatever cgroup they are in."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from auditor.kernel import layout
 # In a process's flags.
 _EXITING, _NOT_EXECUTED = 0x4, 0x40
 _SUPERVISORS = ("containerd-shim", "conmon")
+_MONITORED = re.compile(r"\0-c\0(\w+)")
 
 
 class _Process(NamedTuple):
@@ -48,10 +50,10 @@ class Processes:
         process = self._process(pid)
         return process is not None and container_id in self._read(process.parent, "cmdline")
 
-    def of_container(self, first: int) -> Iterator[int]:
+    def of_container(self, first: int, container_id: str) -> Iterator[int]:
         """Its first process, those that an exec started, and all that descend from them."""
         own = (pid for pid in self._children.get(first, ()) if not self._is_adopted(pid, first))
-        waiting, seen = [*self._beside(first), *own], {first}
+        waiting, seen = [*self._beside(first, container_id), *own], {first}
         yield first
         while waiting:
             if (pid := waiting.pop()) not in seen:
@@ -59,17 +61,27 @@ class Processes:
                 waiting += self._children.get(pid, ())
                 yield pid
 
-    def _beside(self, first: int) -> Iterator[int]:
+    @cached_property
+    def _monitors(self) -> dict[str, list[int]]:
+        """By container. Podman starts one more for each exec."""
+        monitors: dict[str, list[int]] = {}
+        for pid, process in self._table.items():
+            if process.name == "conmon" and (found := _MONITORED.search(self._read(pid, "cmdline"))):
+                monitors.setdefault(found[1], []).append(pid)
+        return monitors
+
+    def _beside(self, first: int, container_id: str) -> Iterator[int]:
         parent = process.parent if (process := self._table.get(first)) else 0
         if parent not in self._table or not self._table[parent].name.startswith(_SUPERVISORS):
             return
-        for pid in self._children[parent]:
+        supervisors = {parent, *self._monitors.get(container_id, ())}
+        for pid in (child for each in supervisors for child in self._children.get(each, ())):
             # One shim serves all the containers of a pod.
             if pid == first or self._other_containers(pid, first):
                 continue
             if len(self._numbers(first)) == 1:
                 # Among the host's processes, only their cgroup tells the runtime's own helpers apart.
-                if self._read(pid, "cgroup") != self._read(parent, "cgroup"):
+                if self._read(pid, "cgroup") != self._read(self._table[pid].parent, "cgroup"):
                     yield pid
             # Elsewhere they have no namespace, or have yet to start the program.
             elif len(self._numbers(pid)) > 1 and not self._table[pid].flags & _NOT_EXECUTED:

@@ -200,6 +200,18 @@ def test_podmans_default_pids_limit_is_not_the_containers_own(scan):
     assert plain.check("api", "pids")["shared_cap"] == {"amount": 2048, "set_by": "Podman's default"}
 
 
+def test_podmans_exec_has_a_monitor_of_its_own_and_is_found(scan):
+    with disposable_podman() as podman:
+        marked = f"sleep {podman.pid}001"
+        podman.run("stayed", **LIMITS)
+        execute = ["docker", "--host", podman.url, "exec", "--detach", podman.run("api", **LIMITS)]
+        subprocess.run([*execute, *marked.split()], check=True)
+        move(podman, pid_of(marked))
+        result = scan("--host", podman.url)
+
+    assert [result.verdict(each, "memory")[0] for each in ("api", "stayed")] == ["missing", "enforced"]
+
+
 def test_doctor_knows_that_rootless_podman_needs_systemd_and_cgroup_v2(auditor):
     with rootless_podman() as url:
         result = auditor("doctor", "--host", url, "--format", "json")
