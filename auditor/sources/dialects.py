@@ -1,10 +1,10 @@
-"""Which dialect a document is in, and who reads it. A reader is imported only when it is needed."""
+"""Which dialect a document is in."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from auditor.model.workload import Declarations, Dialect
+from auditor.model.workload import Dialect
 from auditor.sources.documents import Document
 from auditor.sources.problems import closest
 from auditor.sources.rendering import is_kustomization
@@ -108,12 +108,3 @@ def recognise(document: Document) -> Dialect | None:
         if marks.of_any_file(document.data):
             return dialect if not document.source.listed or marks.of_a_listed_file(document) else None
     return None
-
-
-def read_manifests(dialect: Dialect, documents: list[Document]) -> Declarations:
-    """Compose's files are read by project, in `compose.projects`."""
-    if dialect == "kubernetes":
-        from auditor.sources.kubernetes.reader import read
-    else:
-        from auditor.sources.orch.reader import read
-    return read(documents)

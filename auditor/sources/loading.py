@@ -12,7 +12,7 @@ from auditor.model.workload import Declarations, Dialect, Input
 from auditor.naming import listed
 from auditor.sources import lint, rendering
 from auditor.sources.combining import combined, read_each
-from auditor.sources.dialects import read_manifests, recognise
+from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, documents
 from auditor.sources.files import absolute, read_listed
 from auditor.sources.gathering import Gathered, looks_declared
@@ -149,7 +149,7 @@ def _with_dialects(
 def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
     """Manifests are read together, but folders that declare the same name are separate deployments."""
     try:
-        declared = read_manifests(dialect, group)
+        declared = _read_manifests(dialect, group)
         lint.require_usable(declared.workloads)
     except InputError as error:
         if all(problem.category != "duplicate-name" for problem in error.problems):
@@ -183,3 +183,12 @@ def _left_out(found: Gathered, read: set[Path]) -> Iterator[Finding]:
         yield skipped(
             folder, "info", f"Not read, since each is {what}: {listed(names, len(names))}.", _NAME_IT
         )
+
+
+def _read_manifests(dialect: Dialect, documents: list[Document]) -> Declarations:
+    """Compose's files are read by project, in `compose.projects`."""
+    if dialect == "kubernetes":
+        from auditor.sources.kubernetes.reader import read
+    else:
+        from auditor.sources.orch.reader import read
+    return read(documents)
