@@ -52,7 +52,8 @@ def _advice_lines(advice: Advice, width: int, paint: Paint) -> Iterator[str]:
     first, rest = ("  - ", "    ") if len(advice.findings) > 1 else ("  ", "  ")
     for finding in advice.findings:
         where = "" if shared_place else place(finding.file, finding.line)
-        yield from wrap(f"{where}: {finding.message}" if where else finding.message, width, first, rest)
+        message = f"{where}: {finding.message}" if where else finding.message
+        yield from wrap(one_line(message), width, first, rest)
     if advice.fix:
         yield from wrap(f"Fix: {advice.fix}", width, "  ", "  ")
     # Never wrapped, so that it can be pasted.

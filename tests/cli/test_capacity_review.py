@@ -11,6 +11,7 @@ from auditor.jobs.quota import review_quota
 from auditor.model.record import Policy
 from auditor.model.result import InputError
 from auditor.naming import listed
+from auditor.reports import table
 from auditor.reports.view import Cell, Lines
 from auditor.sources import ReadOptions, load
 
@@ -251,8 +252,10 @@ def test_a_newer_field_does_not_stop_the_audit(saved, text, expected):
 
 def test_a_name_cannot_start_a_line_of_a_table(planned):
     cluster = {"nodes": [{"name": "w1\nOK:", "cpu": 1, "memory": "1Gi"}]}
-    view = reports.view_of(planned([deployment(replicas=2)], cluster))
-    cells = [cell for table in view.tables for row in table.rows for cell in map(reports.view.as_cell, row)]
+    plan = planned([deployment(replicas=2)], cluster)
+    assert "w1\n" not in table.render(plan, reports.Screen())
+    view = reports.view_of(plan)
+    cells = [cell for each in view.tables for row in each.rows for cell in map(reports.view.as_cell, row)]
     assert [cell.text for cell in cells].count("w1\\nOK:") == 3
     assert not any("\n" in cell.text for cell in cells)
     assert Cell("a\nb", note=Lines.of(["c\nd", "", "e"])) == Cell("a\\nb", note=Lines("c\\nd\ne"))
