@@ -119,7 +119,7 @@ class Recording:
             nonlocal session
             from auditor.lab.session import Session
 
-            session = Session(self.record.run_id, self.path, timeout)
+            session = Session(self.record.run_id, self.path, timeout=timeout)
             self.check_writable()
 
         def wind_up() -> None:

@@ -29,7 +29,8 @@ class Session:
         self,
         run_id: str,
         record: Path | None = None,
-        timeout: float = 30.0,
+        *,
+        timeout: float,
         journals: Path | None = None,
     ) -> None:
         self.run_id = run_id

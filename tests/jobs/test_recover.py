@@ -168,7 +168,7 @@ def test_our_label_without_a_journal_is_reported_and_removed_only_by_id(engine, 
 def lab_behind(engine, rule, timeout=30):
     with FaultProxy(engine.socket, rule) as proxy, Engine(Endpoint(proxy.url)) as client:
         client.api.timeout = timeout
-        session = Session(new_run_id())
+        session = Session(new_run_id(), timeout=30)
         yield DockerLab(session, client)
         session.close(finished=True)
 

@@ -14,7 +14,7 @@ from auditor.runtimes.docker.lab import DockerLab
 class Deployment(NamedTuple):
     deployer: Deployer
     deploy: Callable[[DockerLab, list[PlannedContainer]], Iterable[Instance]]
-    # For --dry-run: what it makes besides a container for each slot.
+    # For --dry-run: what it makes besides a container for each replica.
     also_makes: tuple[PlannedObject, ...] = ()
     # Files that it read, besides the declarations.
     inputs: tuple[Input, ...] = ()
