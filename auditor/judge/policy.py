@@ -232,27 +232,38 @@ def evaluate(record: Record) -> Evaluation:
 
 
 def _accept_failures(record: Record, evaluation: Evaluation) -> None:
+    reasons = AcceptedFailures(record)
     for replica, rulings in evaluation:
         for ruling in rulings:
             for ground, outcome in ruling.grounds.items():
-                if outcome == "failed" and reason_accepted(record, replica, ruling.check.resource, ground):
+                if outcome == "failed" and reasons.of(replica, ruling.check.resource, ground):
                     ruling.grounds[ground] = "accepted"
 
 
-def reason_accepted(record: Record, replica: Replica, resource: Resource, ground: Ground) -> str | None:
+class AcceptedFailures:
     """A failure is accepted where its finding is, since only the finding knows which code it has."""
-    codes = {entry.code for entry in entries_about(replica, resource, record.policy)}
-    for finding in record.findings if codes else ():
-        if (
-            finding.accepted
-            and finding.code in codes
-            and (finding.workload, finding.path) == (replica.workload, replica.path)
-            and resource in (finding.resource or "").split(",")
-            and replica.container_id in (None, *finding.containers)
-            and _ground_of(finding.code) == ground
-        ):
-            return finding.accepted
-    return None
+
+    def __init__(self, record: Record) -> None:
+        self._policy = record.policy
+        self._findings = {
+            (each.workload, each.path, container, resource, _ground_of(each.code)): each
+            for each in record.findings
+            if each.accepted
+            for container in (None, *each.containers)
+            for resource in (each.resource or "").split(",")
+        }
+
+    def of(self, replica: Replica, resource: Resource, *grounds: Ground) -> str | None:
+        """The reason, if it is accepted on any of these grounds."""
+        for ground in grounds:
+            finding = self._findings.get(
+                (replica.workload, replica.path, replica.container_id, resource, ground)
+            )
+            if finding and any(
+                each.code == finding.code for each in entries_about(replica, resource, self._policy)
+            ):
+                return finding.accepted
+        return None
 
 
 def _ground_of(code: str) -> Ground | None:

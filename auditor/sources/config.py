@@ -16,7 +16,7 @@ from auditor.sources.files import is_folder
 from auditor.units import orch
 from auditor.units.errors import INT64_MAX, QuantityError, quoted
 
-MAX_ENTRIES = 5_000
+MAX_ENTRIES = 1_000
 
 _Text = Annotated[str, Meta(pattern=r"\S")]
 _DOCKER_SIZE = re.compile(r"([0-9]+) ?([kmg])b?", re.IGNORECASE)

@@ -188,24 +188,26 @@ def _shape_problem(document: Document, shape: type, error: str) -> Problem:
         field = (*path, named[2])
         if named[1] == "missing required":
             return document.problem("required", f"{field_name(field)} is required.", *field)
-        return document.problem(
-            "unknown-field", unknown_field_message(field, _fields_at(shape, path)), *field
-        )
+        return document.problem("unknown-field", unknown_field_message(field, _names_at(shape, path)), *field)
+    if reason.startswith("Invalid enum value") and (choices := _names_at(shape, path)):
+        reason += f". Choose from {', '.join(choices)}"
     if "RFC3339 encoded date" in reason:
         reason = "Write a date as in 2027-06-30"
     category = "type" if ", got " in reason else "range" if re.search("[<>]=? ", reason) else "value"
     return document.problem(category, f"{field_name(path) or 'The document'}: {reason}.", *path)
 
 
-def _fields_at(shape: type, path: FieldPath) -> list[str]:
+def _names_at(shape: type, path: FieldPath) -> list[str]:
     from msgspec import inspect
 
     def members(info: inspect.Type) -> dict[str | None, inspect.Type]:
-        """A Struct's fields by name, and a collection's item under None."""
+        """A Struct's fields and a Literal's choices by name, and a collection's item under None."""
         if isinstance(info, inspect.Metadata):
             return members(info.type)
         if isinstance(info, inspect.UnionType):
             return {name: member for option in info.types for name, member in members(option).items()}
+        if isinstance(info, inspect.LiteralType):
+            return dict.fromkeys(map(str, info.values), inspect.AnyType())
         if isinstance(info, inspect.StructType):
             return {field.encode_name: field.type for field in info.fields}
         return {None: info.item_type} if isinstance(info, inspect.CollectionType) else {}

@@ -24,7 +24,7 @@ SHOWN = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/configuration.md").rea
     ("text", "line", "words"),
     [
         ("require: []\nfail_on: warning", 2, "Did you mean 'fail-on'"),
-        ("require: [memroy]", 1, "memroy"),
+        ("require: [memroy]", 1, "Choose from cpu, memory, pids"),
         ("accept:\n  - {code: a, workload: b}", 2, "reason is required"),
         ("accept:\n  - {code: a, workload: b, reason: ' '}", 2, "reason"),
         ("accept:\n  - code: a\n    workload: b\n    reason: c\n    until: 01/02/2027", 5, "2027-06-30"),

@@ -10,7 +10,7 @@ from auditor.jobs.diff.limits import Outcome, check_of, outcome_of, outcome_of_n
 from auditor.jobs.diff.news import new_failures, uncompared_failures, unexplained, without_limits
 from auditor.jobs.diff.pairing import Pair, pairs_of, workload_of
 from auditor.judge.acceptance import seen_subjects
-from auditor.judge.policy import in_force, judged, judged_record, reason_accepted
+from auditor.judge.policy import AcceptedFailures, in_force, judged, judged_record
 from auditor.model.drift import Change, Compared, Drift
 from auditor.model.observation import Check, Verdict
 from auditor.model.record import Policy, Record, Replica
@@ -28,7 +28,7 @@ def diff(old_path: str, new_path: str, policy: Policy) -> Drift:
     old, new = read_record(old_path), read_record(new_path)
     if also := in_force(policy.accept):
         new = judged_record(replace(new, policy=replace(new.policy, accept=(*new.policy.accept, *also))))
-    pairs = pairs_of(old, new)
+    pairs, reasons = pairs_of(old, new), AcceptedFailures(new)
     changes = []
     tally: Counter[Outcome] = Counter()
     for outcome, replica, resource, before, after in _compare(old, new, pairs):
@@ -50,7 +50,9 @@ def diff(old_path: str, new_path: str, policy: Policy) -> Drift:
                     resource=resource,
                     old=side_of(before) if before else None,
                     new=side_of(after) if after else None,
-                    accepted=_reason(new, replica, resource) if outcome in ("lost", "changed") else None,
+                    accepted=reasons.of(replica, resource, "lost", "required")
+                    if outcome in ("lost", "changed")
+                    else None,
                 )
             )
     compared = tally.total() - tally["unset"]
@@ -76,13 +78,6 @@ def diff(old_path: str, new_path: str, policy: Policy) -> Drift:
         new_without_limits=len(bare),
     )
     return judged(drift, policy, seen_subjects((*new.replicas, *old.replicas)))
-
-
-def _reason(new: Record, replica: Replica, resource: Resource) -> str | None:
-    """What the new record accepts is not held against it here."""
-    return reason_accepted(new, replica, resource, "lost") or reason_accepted(
-        new, replica, resource, "required"
-    )
 
 
 def _errors(findings: list[Finding]) -> int:

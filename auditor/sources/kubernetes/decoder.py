@@ -52,6 +52,23 @@ def fields_of(shape: type[Part]) -> dict[str, tuple[str, Any, bool]]:
     }
 
 
+@cache
+def _taken_apart(hint: Any) -> tuple[Any, Any, Any, Any]:
+    """The type without `| None`; that without its constraints; and a collection's own type and its items'."""
+    if get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (NoneType,):
+        hint = get_args(hint)[0]
+    bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+    collection = get_origin(bare)
+    return hint, bare, collection, get_args(bare)[collection is dict] if collection else None
+
+
+@cache
+def _known_names(shape: type[Part], kind: str) -> list[str]:
+    if shape is ControllerSpec:
+        return CONTROLLER_FIELDS[kind].split()
+    return [*fields_of(shape), *UNREAD_FIELDS[shape].split()] if shape in UNREAD_FIELDS else []
+
+
 class Decoder:
     """Decodes the object at `root` in a document. Whatever returns None has added to `problems`."""
 
@@ -72,22 +89,20 @@ class Decoder:
             self._check_octal(data, path)
         if hint is Quantity:
             return self._quantity(data, path)
-        if get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (NoneType,):
-            hint = get_args(hint)[0]
-        bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
-        if get_origin(bare) is tuple:
+        hint, bare, collection, item_hint = _taken_apart(hint)
+        if collection is tuple:
             if not isinstance(data, list):
                 return self._wrong_type(data, list, path)
             if not data and bare is not hint:
                 self._refuse("required", "needs at least one entry.", path)
             items = ((index, item) for index, item in enumerate(data) if item is not None)
-            return tuple(self._value(item, get_args(bare)[0], (*path, index)) for index, item in items)
-        if get_origin(bare) is dict:
+            return tuple(self._value(item, item_hint, (*path, index)) for index, item in items)
+        if collection is dict:
             if not isinstance(data, dict):
                 return self._wrong_type(data, dict, path)
             # `kubectl apply` drops an entry that has no value.
             entries = ((key, item) for key, item in data.items() if item is not None)
-            return {key: self._value(item, get_args(bare)[1], (*path, key)) for key, item in entries}
+            return {key: self._value(item, item_hint, (*path, key)) for key, item in entries}
         if isinstance(bare, type) and issubclass(bare, Part):
             return self._part(data, bare, path)
         return self._scalar(data, hint, bare, path)
@@ -97,7 +112,7 @@ class Decoder:
             return self._wrong_type(data, dict, path)
         before = len(self.problems)
         fields = fields_of(shape)
-        known = self._known_names(shape)
+        known = _known_names(shape, self._kind) if self._check_names else []
         meant = {
             self._unknown(shape, data, known, (*path, key)) for key in data if known and key not in known
         }
@@ -108,13 +123,6 @@ class Decoder:
             elif required and written not in meant:
                 self._refuse("required", "is required.", (*path, written))
         return shape(**values) if len(self.problems) == before else None
-
-    def _known_names(self, shape: type[Part]) -> list[str]:
-        if self._check_names and shape is ControllerSpec:
-            return CONTROLLER_FIELDS[self._kind].split()
-        if self._check_names and shape in UNREAD_FIELDS:
-            return [*fields_of(shape), *UNREAD_FIELDS[shape].split()]
-        return []
 
     def _unknown(
         self, shape: type[Part], data: dict[str, Any], known: list[str], path: FieldPath
