@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
+from auditor.judge.acceptance import Subject
 from auditor.judge.policy import judged
 from auditor.model.quota import QuotaReview
 from auditor.model.record import Policy
 from auditor.model.result import Finding, InputError, Problem, UsageError
+from auditor.naming import names_of
 from auditor.sources.dialects import recognise
 from auditor.sources.documents import Document, SourceFile, documents, read_files
 from auditor.sources.files import require_utf8
@@ -35,7 +37,11 @@ def review_quota(
         review, findings = _review_orch(found, read_files(state), namespace)
     else:
         review, findings = _review_kubernetes(found, state, namespace, now or datetime.now(UTC))
-    return judged(structs.replace(review, findings=(*review.findings, *findings)), policy, command="quota")
+    subjects = (
+        Subject(each.name, None, None, names_of([f"{each.namespace}/{each.name}"]))
+        for each in review.candidates
+    )
+    return judged(structs.replace(review, findings=(*review.findings, *findings)), policy, subjects, "quota")
 
 
 def _dialect(documents: list[Document]) -> str | None:

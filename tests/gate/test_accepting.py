@@ -192,3 +192,20 @@ def test_limits_state_what_a_real_container_should_have(engine, write, auditor):
     Path(".auditor.yaml").unlink()
     assert auditor("verify", "scan.json").status == 0
     assert auditor("report", "scan.json").stdout.startswith("OK: ")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["quota quota/big2.yaml --state quota/tenant-a.json", "plan port-clash.yaml --nodes nodes.yaml"],
+)
+def test_the_offline_models_follow_it_too(auditor, examples, tmp_path, command):
+    arguments = [*command.split(), "--format", "json"]
+    before = auditor(*arguments, cwd=examples)
+    errors = [each for each in before.json["findings"] if each["severity"] == "error"]
+    (tmp_path / "c.json").write_text(
+        json.dumps({"accept": [entry(e["code"], e["workload"]) for e in errors]})
+    )
+    assert (before.status, auditor(*arguments, "--config", tmp_path / "c.json", cwd=examples).status) == (
+        2,
+        0,
+    )
