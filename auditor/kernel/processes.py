@@ -10,7 +10,7 @@ from auditor.kernel import layout
 # In a process's flags.
 _EXITING, _NOT_EXECUTED = 0x4, 0x40
 _SUPERVISORS = ("containerd-shim", "conmon")
-_MONITORED = re.compile(r"\0-c\0(\w+)")
+_MONITORED = re.compile(r"(?:^|\0)([0-9a-f]{64})(?:\0|$)")
 
 
 class _Process(NamedTuple):

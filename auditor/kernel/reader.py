@@ -20,8 +20,8 @@ _NAMES = dict.fromkeys(
     name for tree in layout.CAP_FILES for name in layout.own_files(tree, tuple(layout.SETTING_FILES))
 )
 # It prints a folder's path, and then `name=line` for each line of its files. A cgroup is printed only if it
-# is still there after its files were read, and a process only if it has not moved meanwhile. No argument and
-# no environment is read.
+# is still there after its files were read, and a process only if it has not moved meanwhile. Of arguments it
+# prints only the container ID that Podman's monitor has, and no environment is read.
 _SCRIPT = f"""
 grep -m 1 KernelPageSize /proc/self/smaps
 {{ echo {_PROC}; echo {_PROC}/[0-9]* | tr ' ' '\\n'; find {_CGROUPS} -type d; }} 2>/dev/null | awk '
@@ -40,6 +40,11 @@ $0 == "{_PROC}" {{
 index($0, "{_PROC}") == 1 {{
   place = lines("cgroup", "cpu|memory|pids|^0::")
   text = lines("stat", ".") lines("status", "^NSpid")
+  if (text ~ /^.stat=[0-9]+ .conmon. /) {{
+    words = "strings " $0 "/cmdline | grep -xE -m 1 \\"[0-9a-f]{{64}}\\""
+    if ((words | getline id) > 0) text = text "\\ncmdline=" id
+    close(words)
+  }}
   if (place == lines("cgroup", "cpu|memory|pids|^0::")) print $0 place text
   next
 }}
@@ -105,10 +110,12 @@ class Dump(HostFiles):
         return True
 
     def locate(self, tree: str, path: str) -> str:
-        """In a cgroup namespace of its own, the reader sees each path from where it stands itself."""
         top = f"{_CGROUPS}/{tree}"
-        if not path.startswith("/..") and top + path.rstrip("/") in self._folders:
-            return path
+        if not path.startswith("/.."):
+            # An engine that is itself in a container has only the lower part of the tree.
+            tails = (path[slash.start() :] for slash in re.finditer("/", path))
+            return next((tail for tail in tails if top + tail in self._folders), path)
+        # In a cgroup namespace of its own, the reader sees each path from where it stands itself.
         for own in self._own_cgroups:
             if own.startswith(f"{top}/"):
                 return posixpath.normpath(own.removeprefix(top) + path)

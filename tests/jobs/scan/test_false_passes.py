@@ -207,9 +207,11 @@ def test_podmans_exec_has_a_monitor_of_its_own_and_is_found(scan):
         execute = ["docker", "--host", podman.url, "exec", "--detach", podman.run("api", **LIMITS)]
         subprocess.run([*execute, *marked.split()], check=True)
         move(podman, pid_of(marked))
-        result = scan("--host", podman.url)
+        with FaultProxy(podman.socket, tcp=True) as proxy:
+            results = scan("--host", podman.url), scan("--host", proxy.url, "--agent")
 
-    assert [result.verdict(each, "memory")[0] for each in ("api", "stayed")] == ["missing", "enforced"]
+    for result in results:
+        assert [result.verdict(each, "memory")[0] for each in ("api", "stayed")] == ["missing", "enforced"]
 
 
 def test_doctor_knows_that_rootless_podman_needs_systemd_and_cgroup_v2(auditor):
