@@ -13,6 +13,7 @@ import time
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from auditor.judge.catalogue.usage import HURTING
 from auditor.model.record import FORMAT
 from harness.guest.image import build_base, build_disk
 from harness.guest.machine import Guest, booted
@@ -54,10 +55,12 @@ setsid -f setpriv --reuid lab --regid lab --init-groups env HOME=/home/lab USER=
   podman system service --time=0 unix:///home/lab/podman.sock >/dev/null 2>&1
 until [ -S podman.sock ]; do sleep 1; done
 """
-_SLICES = """
+_BUSYBOX = """
 mkdir -p /tmp/image/bin; cp /usr/bin/busybox /tmp/image/bin
-for applet in $(busybox --list); do [ $applet = busybox ] || ln -s busybox /tmp/image/bin/$applet; done
+for applet in $(busybox --list); do [ $applet = busybox ] || ln -sf busybox /tmp/image/bin/$applet; done
 tar -C /tmp/image -c . | docker import - busybox
+"""
+_SLICES = """
 up() { name=$1; shift; docker run -d --network none --name $name "$@" busybox sleep 3000; }
 up healthy -m 64m --cpus 0.5 --pids-limit 20
 up throttled -m 256m --cgroup-parent high.slice
@@ -66,6 +69,27 @@ up moved -m 32m
 systemctl set-property --runtime high.slice MemoryHigh=16M
 systemctl set-property --runtime swapless.slice MemorySwapMax=0
 docker inspect -f '{{.State.Pid}}' moved >/sys/fs/cgroup/init.scope/cgroup.procs
+"""
+# Each name starts with the code of the finding that it must get, or with `quiet`.
+_HURTING = """
+docker ps -aq | xargs -r docker rm -f
+up() { name=$1 script=$2; shift 2; docker run -d --network none --name $name "$@" busybox sh -c "$script"; }
+hog='dd if=/dev/zero of=/dev/null bs=48M count=1'
+mkdir -p /run/systemd/system/small.slice.d
+printf '[Slice]\\nMemoryMax=80M\\n' >/run/systemd/system/small.slice.d/limit.conf
+systemctl daemon-reload
+up out-of-memory "$hog; sleep 3000" -m 32m
+up out-of-memory.stopped "sleep 2; exec $hog" -m 32m
+up near-limit 'dd if=/dev/zero of=/dev/shm/full bs=1M count=59; sleep 3000' -m 64m
+up forks-refused '(for i in $(seq 30); do sleep 2 & done); sleep 3; exec sleep 3000' --pids-limit 20
+up quiet.cache 'dd if=/dev/zero of=/file bs=1M count=80 conv=fsync; sleep 3000' -m 32m
+up quiet.neighbour 'exec sleep 3000' -m 64m --cgroup-parent small.slice
+docker exec quiet.neighbour dd if=/dev/zero of=/dev/shm/file bs=1M count=40
+up killed-from-above "$hog; sleep 3000" -m 64m --cgroup-parent small.slice
+up memory-thrashing 'dd if=/dev/zero of=/f bs=1M count=40 conv=fsync
+  while :; do dd if=/f of=/dev/null bs=64k; done' -m 16m
+up cpu-throttled 'while :; do :; done' --cpus 0.05
+sleep 30
 """
 _UNDER_SLICES = ("throttled memory different", "swapless swap different", "moved memory missing")
 
@@ -84,13 +108,16 @@ class Variant(NamedTuple):
     warns: tuple[str, ...] = ()
     # For a scan of what `set_up` started: `workload resource verdict` for each limit that is not enforced.
     scan_finds: tuple[str, ...] | None = None
+    named_for_symptoms: bool = False
 
 
 VARIANTS = (
     Variant("v2-systemd"),
     Variant("v2-remote", socket=None),
-    Variant("v2-scan", _SLICES, scan_finds=_UNDER_SLICES),
+    Variant("v2-scan", _BUSYBOX + _SLICES, scan_finds=_UNDER_SLICES),
     Variant("v2-scan-agent", socket=None, scan_finds=_UNDER_SLICES),
+    Variant("v2-usage", _BUSYBOX + _HURTING, scan_finds=(), named_for_symptoms=True),
+    Variant("v2-usage-agent", socket=None, scan_finds=(), named_for_symptoms=True),
     Variant(
         "v2-podman",
         "docker rm -f $(docker ps -aq); systemctl start podman.socket",
@@ -167,6 +194,13 @@ def _faults(variant: Variant, record: dict[str, Any], diagnosis: dict[str, Any])
     return faults
 
 
+def _wrong_symptoms(record: dict[str, Any]) -> list[str]:
+    names = [replica["workload"] for replica in record["replicas"]] + ["out-of-memory.stopped"]
+    due = {f"{name} {name.partition('.')[0]}" for name in names if not name.startswith("quiet")}
+    found = {f"{each['workload']} {each['code']}" for each in record["findings"] if each["code"] in HURTING}
+    return sorted(due ^ found)
+
+
 def _try_host(guest: Guest, variant: Variant) -> bool:
     started = time.monotonic()
     guest.run(variant.set_up)
@@ -183,6 +217,7 @@ def _try_host(guest: Guest, variant: Variant) -> bool:
             if check["verdict"] not in ("enforced", "unlimited")
         }
         faults = sorted(found.symmetric_difference(variant.scan_finds))
+        faults += _wrong_symptoms(json.loads(record)) if variant.named_for_symptoms else []
     folder = ROOT / "evidence" / ("runs" if faults else "reference")
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"format-{FORMAT}-{variant.name}.json"

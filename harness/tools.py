@@ -124,6 +124,11 @@ def install_checkov() -> Path:
     return prefix / "bin/checkov"
 
 
+def install_language_runtimes() -> Path:
+    """The folder of a JVM and of Node, which tests mount into a container."""
+    return conda_install("programs", {"java": "openjdk=17", "node": "nodejs=20"})
+
+
 def _link(folder: Path, programs: Iterable[str]) -> None:
     (TOOLS / "bin").mkdir(exist_ok=True)
     for program in programs:
@@ -159,6 +164,7 @@ def prepare_tests() -> None:
     install_clients()
     install_ci_checkers()
     install_kubernetes()
+    install_language_runtimes()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from auditor.jobs.recording import Recording
 from auditor.judge.findings import findings_of
+from auditor.judge.suggestions import with_suggestions
 from auditor.judge.verdicts import checks_of
 from auditor.model.host import Host
 from auditor.model.instance import Instance
@@ -28,10 +29,17 @@ def look_closer(runtime: Runtime, instances: list[Instance], session: "Session |
     return runtime.read_with_agent(instances, session)
 
 
-def conclude(recording: Recording, runtime: Runtime, instances: Sequence[Instance]) -> None:
+def conclude(
+    recording: Recording, runtime: Runtime, instances: Sequence[Instance], ended: Sequence[Instance] = ()
+) -> None:
     hosts = tuple(runtime.hosts)
-    replicas = tuple(replica_of(each, hosts[each.engine], recording.record.config) for each in instances)
-    recording.update(engines=hosts, image=runtime.image, replicas=replicas)
+    replicas, stopped = (
+        [replica_of(each, hosts[each.engine], recording.record.config) for each in some]
+        for some in (instances, ended)
+    )
+    recording.update(
+        engines=hosts, image=runtime.image, replicas=with_suggestions(replicas, stopped), ended=tuple(stopped)
+    )
     recording.update(findings=(*findings_of(recording.record), *recording.record.findings, *runtime.findings))
 
 

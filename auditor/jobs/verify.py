@@ -13,6 +13,7 @@ from auditor.jobs.recover import may_have_come_late
 from auditor.judge.catalogue.cleanup import RECORD_CONTRADICTS_ITSELF
 from auditor.judge.findings import findings_of
 from auditor.judge.policy import judged_record, status_of, status_of_record, worst, wrongly_accepted
+from auditor.judge.suggestions import with_suggestions
 from auditor.judge.verdicts import checks_of
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL, owned_name
@@ -125,6 +126,8 @@ def contradictions_in(record: Record) -> Iterator[str]:
         made_here = record.kind == "run" and replica.container_id and replica.observation.state != "untried"
         if made_here and record.cleanup.verified and replica.container_id not in removed:
             yield f"The container of {subject} is not in the clean-up, which is marked as verified."
+    if with_suggestions(record.replicas, record.ended) != record.replicas:
+        yield "A suggested limit does not follow from the observations."
     if record.cleanup.verified and not all(each.absent for each in record.cleanup.objects):
         yield "The clean-up is marked as verified, though it lists an object that is not absent."
     for finding in wrongly_accepted(record):
@@ -147,7 +150,7 @@ def _replica_contradictions(record: Record, replica: Replica) -> Iterator[str]:
                 f"{due.resource} is recorded as {given.verdict}, and the observations give {due.verdict}"
                 + (f", lost at {due.lost_at}" if due.lost_at else "")
             )
-        elif (given.values, given.probe) != (due.values, due.probe):
+        elif (given.values, given.probe, given.usage) != (due.values, due.probe, due.usage):
             yield f"the {due.resource} values are not those observed"
     yield from (f"no observation supports the {resource} check" for resource in recorded)
     if replica.host_config:

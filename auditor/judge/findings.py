@@ -31,6 +31,7 @@ from auditor.judge.policy import (
     is_limit,
     severity_on,
 )
+from auditor.judge.symptoms import symptoms
 from auditor.judge.unlimited import required_text, why_no_limit
 from auditor.judge.warnings import cautions, self_changeable
 from auditor.judge.wording import NAMES, limits_text
@@ -65,6 +66,11 @@ def findings_of(record: Record) -> tuple[Finding, ...]:
         *_unread(record, evaluation),
         *_unproved(evaluation),
         *_folded(record, _remarks(record, evaluation)),
+        *(
+            _located(finding, [replica], [check])
+            for replica in (*record.replicas, *record.ended)
+            for finding, check in symptoms(replica)
+        ),
     )
     return tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from auditor.judge import rounding
 from auditor.judge.host import cannot_enforce
 from auditor.judge.kernel import Held, held_by_kernel
+from auditor.judge.usage import usage_of
 from auditor.kernel import cgroup
 from auditor.model.host import Hop, Host
 from auditor.model.observation import Check, Observation, Verdict
@@ -136,6 +137,7 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
         values=values,
         probe=probe,
         shared_cap=held.shared_cap if held else None,
+        usage=usage_of(observation, resource),
     )
 
 

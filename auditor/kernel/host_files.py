@@ -3,11 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 
 from auditor.kernel import layout
 from auditor.kernel.cgroup import number
-from auditor.kernel.layout import UNIFIED, UnreadError
+from auditor.kernel.layout import ACCOUNTING, UNIFIED, UnreadError
 from auditor.kernel.processes import Processes
 from auditor.model.instance import Instance
 from auditor.model.observation import KernelReading, Stray
@@ -16,6 +17,7 @@ from auditor.units.display import NANO
 
 _ELSEWHERE = "its process is not visible from here, as with Docker Desktop or from inside a container"
 _MOST_STRAYS = 5
+_ACCOUNTED = re.compile(rf"^\d+:[\w,]*{ACCOUNTING}[\w,]*:(.+)", re.MULTILINE)
 
 
 class HostFiles(ABC):
@@ -85,6 +87,9 @@ class HostFiles(ABC):
         for tree, path in own.items():
             if path:
                 files |= self.cgroup_files(tree, path, self._own_files(tree, settings))
+        if "memory.stat" in files:
+            files["memory.stat"] = layout.kept_stats(files["memory.stat"])
+        files |= self._cpu_time(memberships, container_id)
         # A process that has left its container's cgroup in one tree has only what it shares there.
         parents = ((tree, next(layout.ancestors_of(at)) if at else paths[tree]) for tree, at in own.items())
         return KernelReading(
@@ -95,6 +100,13 @@ class HostFiles(ABC):
             host_swap_bytes=self.swap_bytes,
             strays=self._strays(pid, container_id, memberships if all(own.values()) else None),
         )
+
+    def _cpu_time(self, memberships: str, container_id: str) -> dict[str, str]:
+        with suppress(UnreadError):
+            if found := _ACCOUNTED.search(memberships):
+                own = layout.containers_on(self.locate(ACCOUNTING, found[1])).get(container_id)
+                return self.cgroup_files(ACCOUNTING, own, self._own_files(ACCOUNTING, ())) if own else {}
+        return {}
 
     def _read_ancestors(self, parents: tuple[tuple[str, str], ...]) -> dict[str, dict[str, str]]:
         ancestors: dict[str, dict[str, str]] = {}

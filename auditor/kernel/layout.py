@@ -8,6 +8,10 @@ from auditor.model.resources import Resource
 
 # cgroup v2's one tree. On v1, each tree goes by its controller's name.
 UNIFIED = "unified"
+# The v1 tree that counts CPU time. It limits nothing.
+ACCOUNTING = "cpuacct"
+
+TREES = (UNIFIED, "cpu", ACCOUNTING, "memory", "pids", "cpuset")
 
 # Read for the container and for each of its ancestors.
 CAP_FILES = {
@@ -17,11 +21,24 @@ CAP_FILES = {
     "pids": ("pids.max",),
     "cpuset": ("cpuset.effective_cpus",),
 }
+_PIDS_COUNTERS = ("pids.current", "pids.peak", "pids.events")
 COUNTER_FILES = {
-    UNIFIED: ("cpu.stat", "memory.events"),
+    UNIFIED: (
+        *("cpu.stat", "memory.events", "memory.current", "memory.peak", "memory.swap.current", "memory.stat"),
+        *_PIDS_COUNTERS,
+    ),
     "cpu": ("cpu.stat",),
-    "memory": ("memory.oom_control",),
+    ACCOUNTING: ("cpuacct.usage",),
+    "memory": (
+        *("memory.oom_control", "memory.usage_in_bytes", "memory.max_usage_in_bytes", "memory.stat"),
+        *("memory.failcnt", "memory.memsw.failcnt"),
+    ),
+    "pids": _PIDS_COUNTERS,
 }
+# The lines of memory.stat that are kept, on cgroup v1 and then on v2. It has some 60.
+_EITHER = "shmem|(in)?active_file|workingset_refault_(file|anon)|pgmajfault"
+KEPT_STATS = f"(total_(rss|cache|swap|{_EITHER})|slab_reclaimable|{_EITHER}) "
+_KEPT_STAT = re.compile(rf"\n({KEPT_STATS}\d+)")
 # Read only where a hop has the setting.
 SETTING_FILES: dict[Resource, dict[str, tuple[str, ...]]] = {
     "cpuset": {UNIFIED: ("cpuset.cpus",), "cpuset": ("cpuset.cpus",)},
@@ -44,7 +61,13 @@ def settings_of(observation: Observation) -> tuple[Resource, ...]:
 
 def own_files(tree: str, settings: tuple[Resource, ...]) -> tuple[str, ...]:
     extra = (name for setting in settings for name in SETTING_FILES[setting].get(tree, ()))
-    return (*CAP_FILES[tree], *COUNTER_FILES.get(tree, ()), *extra)
+    return (*CAP_FILES.get(tree, ()), *COUNTER_FILES.get(tree, ()), *extra)
+
+
+def kept_stats(text: str) -> str:
+    """On cgroup v1, only the `total_` lines count what is below the cgroup too."""
+    lines = [found[0] for found in _KEPT_STAT.findall(f"\n{text}")]
+    return "".join(f"{line}\n" for line in [line for line in lines if line.startswith("total_")] or lines)
 
 
 def containers_on(path: str) -> dict[str, str]:

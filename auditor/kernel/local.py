@@ -2,12 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from auditor.kernel import layout
+from msgspec.structs import replace
+
+from auditor.kernel import layout, programs
 from auditor.kernel.host_files import HostFiles
 from auditor.kernel.layout import UnreadError
+from auditor.model.instance import Command, Instance
+
+# A program's own settings are in its first processes, and not in the thousandth worker.
+_MOST_COMMANDS = 50
 
 
 class Mount(NamedTuple):
@@ -58,11 +65,33 @@ class LocalKernel(HostFiles):
                 root, point = before.split()[3:5]
                 for tree in [layout.UNIFIED] if after.startswith("cgroup2") else after.split()[-1].split(","):
                     # A later mount at the same place hides the earlier one.
-                    if tree in layout.CAP_FILES and (tree not in mounts or mounts[tree].point == point):
+                    if tree in layout.TREES and (tree not in mounts or mounts[tree].point == point):
                         mounts[tree] = Mount(root.rstrip("/"), point)
         if len(mounts) > 1:
             mounts.pop(layout.UNIFIED, None)
         return mounts
+
+    def observed(self, instance: Instance) -> Instance:
+        instance = super().observed(instance)
+        if instance.launch is None or instance.cgroup is None or instance.observation.kernel is None:
+            return instance
+        first, declared = instance.cgroup.pid, instance.launch.declared
+        pids = sorted(
+            self.processes.of_container(first, instance.cgroup.container_id),
+            key=lambda pid: (pid != first, pid),
+        )
+        commands = (self._command(pid, declared) for pid in pids[:_MOST_COMMANDS])
+        return replace(instance, launch=instance.launch._replace(running=tuple(filter(None, commands))))
+
+    def _command(self, pid: int, declared: Command) -> Command | None:
+        if not (line := self.proc_file(f"{pid}/cmdline").rstrip("\0")):
+            return None
+        # Only root may read these two. An entrypoint may have changed what the container was given.
+        executable, environment = "", declared.environment
+        with suppress(OSError):
+            executable = os.readlink(f"{self._proc}/{pid}/exe")  # noqa: PTH115 - for its speed
+            environment = programs.relevant(read_text(f"{self._proc}/{pid}/environ").split("\0"))
+        return Command(tuple(line.split("\0")), environment, executable)
 
     def proc_file(self, name: str) -> str:
         try:

@@ -17,7 +17,7 @@ _CGROUPS, _PROC = "/cgroup", "/processes"
 _END = "end of cgroups"
 _V1_TREES: tuple[Resource, ...] = ("cpu", "memory", "pids", "cpuset")
 _NAMES = dict.fromkeys(
-    name for tree in layout.CAP_FILES for name in layout.own_files(tree, tuple(layout.SETTING_FILES))
+    name for tree in layout.TREES for name in layout.own_files(tree, tuple(layout.SETTING_FILES))
 )
 # It prints a folder's path, and then `name=line` for each line of its files. A cgroup is printed only if it
 # is still there after its files were read, and a process only if it has not moved meanwhile. Of arguments it
@@ -50,7 +50,8 @@ index($0, "{_PROC}") == 1 {{
 }}
 {{
   text = $0
-  for (i = 1; i <= count; i++) text = text lines(names[i], "^")
+  for (i = 1; i <= count; i++)
+    text = text lines(names[i], names[i] == "memory.stat" ? "^{layout.KEPT_STATS}" : "^")
   file = $0 "/cgroup.procs"
   if ((found = (getline line < file)) >= 0) print text (found && line + 0 ? "\\nreader=here" : "")
   close(file)
@@ -68,6 +69,8 @@ def mounts(host: Host) -> list[dict[str, object]]:
         sources = {layout.UNIFIED: "/sys/fs/cgroup"}
     else:
         sources = {tree: f"/sys/fs/cgroup/{tree}" for tree in _V1_TREES if tree not in host.cannot_limit}
+        if "cpu" in sources:
+            sources[layout.ACCOUNTING] = f"/sys/fs/cgroup/{layout.ACCOUNTING}"
     targets = {f"{_CGROUPS}/{tree}": source for tree, source in sources.items()} | {_PROC: "/proc"}
     return [
         {"Type": "bind", "Source": source, "Target": target, "ReadOnly": True}

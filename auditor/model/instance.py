@@ -54,6 +54,28 @@ class CgroupRef(NamedTuple):
     pid: int = 0
 
 
+class Command(NamedTuple):
+    """It may hold secrets, and reaches no record."""
+
+    words: tuple[str, ...]
+    # Only the variables that bear on memory.
+    environment: dict[str, str]
+    # The file that runs, where that is known.
+    executable: str = ""
+
+
+class Launch(NamedTuple):
+    """What a container was told to run, and what runs in it."""
+
+    declared: Command
+    # Its first process comes first. Empty where they are out of sight.
+    running: tuple[Command, ...] = ()
+    # Something hints at a program with a memory setting.
+    is_promising: bool = False
+    # It has stopped at least once.
+    has_ended: bool = False
+
+
 class Declaration(NamedTuple):
     workload: Workload
     container: Container
@@ -76,6 +98,7 @@ class Instance(Struct, frozen=True, kw_only=True):
     id: str | None = None
     name: str | None = None
     cgroup: CgroupRef | None = None
+    launch: Launch | None = None
     host_config: HostConfig = {}
     labels: dict[str, str] = {}
     service: ServiceName | None = None

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from auditor.model.resources import Amount, Limits, Resource, Resources
+from auditor.model.usage import Life, MemorySetting, Suggestion, Usage, Window
 from auditor.model.workload import Style
 
 Verdict = Literal[
@@ -68,10 +69,13 @@ class StatsReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # On cgroup v1 only: the tightest of its own limit and its ancestors'.
     hierarchical_memory_limit: int | None = None
     pids_limit: int | None = None
-    periods: int = 0
-    throttled_periods: int = 0
+    # What it uses, spelt as the cgroup files that the engine read it from.
+    counters: dict[str, str] = {}
     # The processes in its cgroup. Unset without a pids controller.
     processes: int | None = None
+    # Only in format 1.
+    periods: int = 0
+    throttled_periods: int = 0
     # Only in format 1: the container asked for a parent cgroup, whose caps the stats may hide.
     has_cgroup_parent: bool = False
 
@@ -150,6 +154,11 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pinned: bool = False
     # Limits that were written as 0, which sets none.
     zeroed: tuple[Resource, ...] = ()
+    # Set in a scan, and never for a stand-in. Usage is judged only where it is.
+    life: Life | None = None
+    # Only for a container whose counters were high enough to be read again.
+    window: Window | None = None
+    settings: tuple[MemorySetting, ...] = ()
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -161,3 +170,6 @@ class Check(Struct, frozen=True, kw_only=True):
     probe: Probe | None = None
     # Set where it is tighter than the container's own limit, or there is none.
     shared_cap: SharedCap | None = None
+    usage: Usage | None = None
+    # The same for all the replicas of a workload.
+    suggested: Suggestion | None = None

@@ -151,6 +151,8 @@ class Record(Result, frozen=True, kw_only=True):
     deployers: tuple[Deployer, ...] = ()
     image: StandInImage | None = None
     replicas: tuple[Replica, ...] = ()
+    # Containers that an OOM kill left stopped, and that nothing says should run. They count in no verdict.
+    ended: tuple[Replica, ...] = ()
     cleanup: Cleanup = Cleanup()
 
 

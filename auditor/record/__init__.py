@@ -73,7 +73,7 @@ def read_record(path: str) -> Record:
         raise refused("type", f"This is not a record of a run or a scan: {error}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise refused("syntax", f"This record is cut off, or is not JSON: {error}.") from error
-    indexes = [replica.engine for replica in record.replicas]
+    indexes = [replica.engine for replica in (*record.replicas, *record.ended)]
     indexes += [each.engine for each in record.cleanup.objects if each.engine is not None]
     if not all(0 <= index < len(record.engines) for index in indexes):
         raise refused("range", "This record names an engine that it does not list.")

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -11,9 +11,12 @@ from auditor.judge.catalogue.drift import DRIFT_CHANGED, DRIFT_LOST, DRIFT_REMOV
 from auditor.judge.policy import evaluate
 from auditor.model.drift import Drift
 from auditor.model.record import Record
+from auditor.model.resources import Resource
 from auditor.model.result import Result
+from auditor.model.usage import Suggestion
+from auditor.naming import name_of
 from auditor.reports import Screen, view_of
-from auditor.reports.review import records_of, wording
+from auditor.reports.review import advice_in, records_of, wording
 from auditor.reports.review.groups import deployer_of
 from auditor.reports.text import one_line, problem_text
 from auditor.reports.view import standing_of
@@ -29,7 +32,8 @@ _LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas"
 def render(result: Result, screen: Screen) -> str:
     view = view_of(result)
     records = records_of(result)
-    rows = [row for record in records.values() for row in _checks(record)] or list(_listed(result))
+    suggested = {(each.workload, each.resource): each.suggested for each in advice_in(result)}
+    rows = [row for record in records.values() for row in _checks(record, suggested)] or list(_listed(result))
     if records or isinstance(result, Drift):
         # A host that is down, say, has no row of its own to tell of it.
         told = _told_by_rows(result, records)
@@ -70,7 +74,7 @@ def _inert(value: object) -> object:
     return ("'" if value.lstrip().startswith(_FORMULA_STARTS) else "") + one_line(value)
 
 
-def _checks(record: Record) -> Iterator[_Row]:
+def _checks(record: Record, suggested: Mapping[tuple[str, Resource], Suggestion | None]) -> Iterator[_Row]:
     codes: dict[tuple[str | None, ...], dict[str, None]] = {}
     commands: dict[tuple[str | None, str | None], str] = {}
     for finding in record.findings:
@@ -83,6 +87,7 @@ def _checks(record: Record) -> Iterator[_Row]:
         requests = {"cpu": replica.requests.nano_cpus, "memory": replica.requests.memory_bytes}
         for ruling in rulings:
             check = ruling.check
+            suggestion = suggested.get((name_of(replica), check.resource))
             subjects = [
                 (replica.workload, path, resource)
                 for path in (replica.path, None)
@@ -112,6 +117,10 @@ def _checks(record: Record) -> Iterator[_Row]:
                 "container_id": replica.container_id,
                 "detail": wording.state_text(replica),
                 "command": commands.get((replica.container_id, check.resource)),
+                "usage": check.usage and check.usage.current,
+                "usage_peak": check.usage and check.usage.peak,
+                "suggested": suggestion and suggestion.amount,
+                "suggested_basis": suggestion and suggestion.basis,
             }
 
 

@@ -9,7 +9,7 @@ from auditor.model.record import DryRun, Record, Replica
 from auditor.model.result import Finding, Result, Status
 from auditor.naming import name_of
 from auditor.reports import Screen, view_of
-from auditor.reports.review import records_of, wording
+from auditor.reports.review import advice_in, records_of, usage, wording
 from auditor.reports.review.groups import deployer_of
 from auditor.reports.text import one_line, place, printable, problem_text
 from auditor.reports.view import standing_of
@@ -71,7 +71,7 @@ def _overall(result: Result) -> Iterator[Element]:
         for finding in result.findings
         if finding.severity not in _FAULT_OF_SEVERITY
     ]
-    detail = "\n".join([*lesser, *view.notes])
+    detail = "\n".join([*lesser, *usage.suggestion_lines(advice_in(result)), *view.notes])
     yield _case("auditor", "verdict", fault, f"status-{status:d}", f"{word}: {view.headline}", detail)
     for error in result.errors:
         yield _case("auditor.errors", error.category, "error", error.category, problem_text(error), "")
@@ -108,5 +108,11 @@ def _limits(record: Record, replica: Replica, rulings: list[Ruling]) -> Iterator
 
 def _evidence(check: Check, replica: Replica) -> str:
     hops = " -> ".join(f"{hop} {text}" for hop, text in wording.hop_texts(check).items())
-    lines = hops, wording.shared_cap_text(check), wording.probe_text(check), wording.state_text(replica)
+    lines = (
+        hops,
+        usage.check_text(check),
+        wording.shared_cap_text(check),
+        wording.probe_text(check),
+        wording.state_text(replica),
+    )
     return "\n".join(filter(None, lines))

@@ -1,15 +1,19 @@
 """Gauges in the text format that node_exporter's textfile collector reads."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 
 from auditor.judge.policy import evaluate
-from auditor.model.record import Record
+from auditor.judge.usage import limit_of
+from auditor.model.record import Record, Replica
+from auditor.model.resources import Resource
 from auditor.model.result import SEVERITIES, Result, Status
+from auditor.model.usage import Suggestion
 from auditor.naming import host_name, name_of
 from auditor.reports import Screen
-from auditor.reports.review import records_of, status_shown
+from auditor.reports.review import advice_in, records_of, status_shown
 from auditor.reports.review.capacity import SIZED_RESOURCES, node_loads
 from auditor.reports.text import printable
 from auditor.units.display import NANO
@@ -28,7 +32,11 @@ _HELP = {
     "node_cpu_cores": "CPU on a node: requested, declared, enforced by the kernel, and available.",
     "node_memory_bytes": "Memory on a node: requested, declared, enforced by the kernel, and available.",
     "node_uncapped_containers": "Containers with no cap of their own on this resource.",
+    "container_cpu_cores": "A container's CPU: its mean use since it started, and its limit.",
+    "container_memory_bytes": "A container's memory: working set, peak, limit and suggested limit.",
+    "container_pids": "A container's processes and threads: current, peak, limit and suggested limit.",
 }
+_USAGE_GAUGES = {"cpu": "container_cpu_cores", "memory": "container_memory_bytes", "pids": "container_pids"}
 _LABEL_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
@@ -65,8 +73,11 @@ def render(result: Result, screen: Screen) -> str:
         )
     for finding in result.findings:
         gauges.add("finding_codes", 1, code=finding.code, severity=finding.severity)
+    suggested = {(each.workload, each.resource): each.suggested for each in advice_in(result)}
     for source, record in records.items():
         _add_record(gauges, source, record)
+        for replica in record.replicas:
+            _add_usage(gauges, source, replica, suggested)
     _add_nodes(gauges, records)
     return gauges.text()
 
@@ -96,6 +107,37 @@ def _add_record(gauges: _Gauges, source: str, record: Record) -> None:
                 lost_at=check.lost_at,
                 outcome=ruling.outcome,
             )
+
+
+def _add_usage(
+    gauges: _Gauges,
+    source: str,
+    replica: Replica,
+    suggested: Mapping[tuple[str, Resource], Suggestion | None],
+) -> None:
+    name = name_of(replica)
+    where = {"record": source, "node": replica.placement.node, "workload": name}
+    for check in replica.checks:
+        if check.usage is None:
+            continue
+        # What a series suggests for CPU is a request, which must not pass for a limit.
+        suggestion = None if check.resource == "cpu" else suggested.get((name, check.resource))
+        amounts = {
+            "current": check.usage.current,
+            "peak": check.usage.peak,
+            "limit": limit_of(check),
+            "suggested": suggestion.amount if suggestion else None,
+        }
+        for kind, amount in amounts.items():
+            if amount is not None:
+                value = amount / NANO if check.resource == "cpu" else amount
+                gauges.add(
+                    _USAGE_GAUGES[check.resource],
+                    value,
+                    **where,
+                    container=replica.container_name,
+                    amount=kind,
+                )
 
 
 def _add_nodes(gauges: _Gauges, records: dict[str, Record]) -> None:

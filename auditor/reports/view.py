@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from auditor.judge.catalogue.usage import HURTING
 from auditor.model.record import DryRun
 from auditor.model.result import SEVERITIES, Finding, Result, Severity, Status
 from auditor.reports.text import one_line
@@ -96,9 +97,15 @@ def standing_of(result: Result, view: View) -> Standing:
     status = result.exit_status if view.status is None else view.status
     word, tone = _STANDINGS[status]
     caveat = "NOTHING CHECKED" if isinstance(result, DryRun) else view.caveat
+    caveat = caveat or ("WARNING" if hurting(result.findings) else None)
     if status is Status.HOLDS and caveat:
         return Standing(status, caveat, "warn")
     return Standing(status, word, tone)
+
+
+def hurting(findings: Iterable[Finding]) -> list[Finding]:
+    """The warnings that a limit holds and still hurts."""
+    return [each for each in findings if each.code in HURTING and each.severity == "warning"]
 
 
 def advice_of(findings: Iterable[Finding]) -> list[Advice]:

@@ -61,6 +61,14 @@ class Runtime(Protocol):
         """Try again for those that are unread, from containers of the session's own."""
         return list(some)
 
+    def read_usage(self, some: Sequence[Instance]) -> list[Instance]:
+        """For a scan, once the kernels are read: add each one's `life` and `settings`, and any `window`."""
+        return list(some)
+
+    def killed(self) -> list[Instance]:
+        """The stopped containers that an OOM kill may have ended, inspected."""
+        return []
+
     def labels_of(self, workload: Workload) -> Mapping[str, str]:
         """Those that a replica is known to have, even one that is absent."""
         return {}

@@ -128,7 +128,7 @@ def recorded(bench, tmp_path_factory):
         )
         if "inspect" in case:
             inspection = msgspec.convert(case["inspect"], Inspection)
-            instance = Instance(workload="api", placement=None, observation=observation)
+            instance = Instance(path="direct", workload="api", placement=None, observation=observation)
             instance = with_inspection(instance, inspection, bench.host)
             if not remote:
                 instance = local_kernel(tmp_path_factory.mktemp("host"), host, case).observed(instance)

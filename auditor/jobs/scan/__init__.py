@@ -15,7 +15,7 @@ from auditor.jobs.scan.matching import Matcher
 from auditor.jobs.scan.replica_counts import ReplicaCounts
 from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.transit import transit_findings
-from auditor.jobs.scan.usage import throttling_now, usage_findings
+from auditor.jobs.scan.usage import with_usage
 from auditor.jobs.scan.wanted import idle_keys, with_wanted_limits
 from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
@@ -74,15 +74,14 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
         seen = list(map(_as_listed, flow.look(runtime, counts.instances)))
         recording.add_findings(transit_findings(seen))
         seen = [each for each in seen if not each.passing]
-        throttling = throttling_now(runtime, seen)
         if session is not None:
             # Recovery completes the record as it finds it, so it must name the engines by now.
             recording.save()
             progress("Reading the kernels")
         seen = flow.look_closer(runtime, seen, session)
-    recording.add_findings((*counts.findings, *usage_findings(seen, throttling)))
-    recording.add_findings(idle_keys(instances, options.policy))
-    flow.conclude(recording, runtime, seen)
+        seen, ended = with_usage(runtime, seen, options.selection)
+    recording.add_findings((*counts.findings, *idle_keys(instances, options.policy)))
+    flow.conclude(recording, runtime, seen, ended)
 
 
 def _as_listed(instance: Instance) -> Instance:

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from auditor.model.result import Finding, Severity
 
-_AREAS = ("limits", "declarations", "placement", "quota", "scans", "drift", "cleanup", "configuration")
+_AREAS = (
+    "limits",
+    "declarations",
+    "placement",
+    "quota",
+    "scans",
+    "usage",
+    "drift",
+    "cleanup",
+    "configuration",
+)
 
 
 class Rule(NamedTuple):

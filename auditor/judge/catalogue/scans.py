@@ -27,10 +27,6 @@ LIMIT_FROM_SHELL = Rule("limit-from-shell", "info", "A limit depends on the depl
     " checked against HostConfig.")
 SERVICE_NOT_UP = Rule("service-not-up", "info", "A service is not up",
     "A service of a discovered project has no running container. It may never have been started.")
-CPU_THROTTLED = Rule("cpu-throttled", "warning", "A container is throttled",
-    "The container is being throttled now. It is `info` where only the total since its start is known.")
-OUT_OF_MEMORY = Rule("out-of-memory", "warning", "A container ran out of memory",
-    "Processes in the container were OOM-killed, or it hangs at its limit.")
 CLUSTER_UNREAD = Rule("cluster-unread", "unchecked", "Part of a cluster was not listed",
     "One kind of object could not be listed to its end. `warning` for nodes, on which no verdict rests.")
 REPLICAS_IN_TRANSIT = Rule("replicas-in-transit", "info", "Replicas are coming or going",

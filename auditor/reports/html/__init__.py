@@ -12,7 +12,7 @@ from auditor import __version__
 from auditor.model.result import Result
 from auditor.reports import Screen, view_of
 from auditor.reports.html import pictures
-from auditor.reports.review import records_of, wording
+from auditor.reports.review import advice_in, records_of, usage, wording
 from auditor.reports.review.capacity import node_loads
 from auditor.reports.review.context import cleanup_text
 from auditor.reports.review.groups import Group, groups_of
@@ -37,7 +37,9 @@ def render(result: Result, screen: Screen) -> str:
             view=view,
             standing=standing_of(result, view),
             advice=advice_of(result.findings),
-            tables=[totals_table(records)] if records else view.tables,
+            tables=[usage.suggestions_table(advice_in(result)), totals_table(records)]
+            if records
+            else view.tables,
             records=records,
             groups=groups,
             verdicts=sorted({ruling.check.verdict for group in groups for ruling in group.rulings}),

@@ -7,7 +7,7 @@ from msgspec import Struct
 from auditor.judge.policy import Evaluation, Ruling, evaluate
 from auditor.model.host import Host
 from auditor.model.record import Record, Replica
-from auditor.reports.view import Tone
+from auditor.reports.view import Tone, hurting
 
 _TONES_WORST_FIRST: tuple[Tone, ...] = ("bad", "warn", "good", "dim")
 
@@ -29,6 +29,8 @@ class Group(Struct, frozen=True):
     replicas: list[Replica]
     # With the probe of whichever replica was probed.
     rulings: list[Ruling]
+    # The resources whose limits hurt it.
+    hurt: frozenset[str] = frozenset()
 
     @property
     def first(self) -> Replica:
@@ -38,9 +40,13 @@ class Group(Struct, frozen=True):
     def host(self) -> Host:
         return self.record.engines[self.first.engine]
 
+    def tone_of(self, ruling: Ruling) -> Tone:
+        tone = tone_of(ruling)
+        return "warn" if tone != "bad" and ruling.check.resource in self.hurt else tone
+
     @property
     def tone(self) -> Tone:
-        tones = set(map(tone_of, self.rulings))
+        tones = set(map(self.tone_of, self.rulings))
         return next((tone for tone in _TONES_WORST_FIRST if tone in tones), "warn")
 
     @property
@@ -70,10 +76,19 @@ def _rank(group: Group) -> tuple[bool, int, int]:
 
 
 def _fold(source: str, record: Record) -> list[Group]:
-    alike: dict[Hashable, Evaluation] = {}
+    hurt: dict[str | None, set[str]] = {}
+    for finding in hurting(record.findings):
+        for container in finding.containers:
+            hurt.setdefault(container, set()).add(finding.resource or "")
+    alike: dict[tuple[Hashable, frozenset[str]], Evaluation] = {}
     for replica, rulings in evaluate(record):
-        alike.setdefault(_likeness(replica), []).append((replica, rulings))
-    return [Group(source, record, [each for each, _ in own], _of_probed(own)) for own in alike.values()]
+        alike.setdefault((_likeness(replica), frozenset(hurt.get(replica.container_id, ()))), []).append(
+            (replica, rulings)
+        )
+    return [
+        Group(source, record, [each for each, _ in own], _of_probed(own), resources)
+        for (_, resources), own in alike.items()
+    ]
 
 
 def _likeness(replica: Replica) -> Hashable:

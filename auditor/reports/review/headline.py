@@ -8,7 +8,9 @@ from auditor.model.record import Record
 from auditor.model.result import Status
 from auditor.naming import listed
 from auditor.reports.review.groups import Group, deployer_of
+from auditor.reports.review.overlap import current_findings
 from auditor.reports.text import counted, one_line
+from auditor.reports.view import hurting
 
 
 def headline(records: dict[str, Record], groups: list[Group]) -> str:
@@ -16,6 +18,7 @@ def headline(records: dict[str, Record], groups: list[Group]) -> str:
     parts += _runs(records.values(), [group for group in groups if group.record.kind == "run"])
     if any(record.kind == "scan" for record in records.values()):
         parts.append(_scans([group for group in groups if group.record.kind == "scan"]))
+    parts += _hurt(records.values())
     if not groups and all(record.kind == "run" for record in records.values()):
         parts.append("nothing was checked")
     prefix = f"{len(records)} records: " if len(records) > 1 else ""
@@ -49,6 +52,13 @@ def _mishaps(source: str, record: Record) -> list[str]:
         ),
     }
     return [clause for clause, applies in mishaps.items() if applies]
+
+
+def _hurt(records: Iterable[Record]) -> list[str]:
+    findings = hurting(current_findings(records))
+    containers = {container for finding in findings for container in finding.containers}
+    codes = listed((finding.code for finding in findings), 3)
+    return [f"{counted(len(containers), 'container')} with {codes}"] if containers else []
 
 
 def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:

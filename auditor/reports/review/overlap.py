@@ -1,11 +1,13 @@
 """Scans that saw the same hosts and containers, each of which counts once."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
+from auditor.judge.catalogue.usage import HURTING
 from auditor.model.host import Host
 from auditor.model.record import Record, Replica
+from auditor.model.result import Finding
 
 _FILTERS = {"--name", "--label", "--exclude", "--exclude-label"}
 
@@ -54,6 +56,22 @@ def without_repeats(records: dict[str, Record]) -> dict[str, Record]:
         source: replace(record, replicas=tuple(each for each in record.replicas if id(each) in kept[source]))
         for source, record in scans
     }
+
+
+def current_findings(records: Iterable[Record]) -> list[Finding]:
+    """Each scan of a series tells of the same symptom in other figures, so only the newest words are kept."""
+    every = [(record.started_at, finding) for record in records for finding in record.findings]
+    newest: dict[Hashable, str] = {}
+
+    def subject(finding: Finding) -> Hashable:
+        return finding.code, finding.severity, finding.resource, finding.containers
+
+    for started_at, finding in every:
+        if finding.code in HURTING:
+            newest[subject(finding)] = max(started_at, newest.get(subject(finding), ""))
+    return [
+        finding for started_at, finding in every if newest.get(subject(finding), started_at) == started_at
+    ]
 
 
 def _still_there(

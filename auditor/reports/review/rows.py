@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from auditor.judge.policy import Ruling
 from auditor.model.observation import Check
-from auditor.reports.review import wording
-from auditor.reports.review.groups import Group, tone_of
+from auditor.reports.review import usage, wording
+from auditor.reports.review.groups import Group
 from auditor.reports.view import Cell, Lines
 
 
@@ -25,7 +25,9 @@ def rows_of(group: Group) -> list[Row]:
     ]
     if quiet:
         unset = "/".join(ruling.check.resource for ruling in quiet)
-        rows.append(Row(Cell(f"no {unset} limit", "dim"), Cell(wording.verdict_text(quiet[0]), "dim")))
+        used = (usage.group_text(group, ruling.check.resource, named=True) for ruling in quiet)
+        runtime = Cell(wording.verdict_text(quiet[0]), "dim", note=Lines.of(used))
+        rows.append(Row(Cell(f"no {unset} limit", "dim"), runtime))
     if (state := wording.state_text(group.first)) or not rows:
         rows.append(Row(Cell(""), Cell(state or "nothing was checked", "warn")))
     return rows
@@ -56,4 +58,5 @@ def _runtime_cell(ruling: Ruling, group: Group) -> Cell:
     elif check.values.get("kernel") != check.values.get("declared") and check.verdict == "enforced":
         reading = f"kernel {wording.hop_texts(check).get('kernel')}"
     notes = reading, wording.shared_cap_text(check), wording.probe_text(check)
-    return Cell(text, tone_of(ruling), note=Lines.of(notes))
+    text = ", ".join(filter(None, (text, usage.group_text(group, check.resource))))
+    return Cell(text, group.tone_of(ruling), note=Lines.of(notes))

@@ -3,7 +3,7 @@
 from auditor.model.record import Record
 from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.model.result import Result
-from auditor.reports.review import Review, records_of, status_shown, wording
+from auditor.reports.review import Review, advice_in, records_of, status_shown, usage, wording
 from auditor.reports.review.capacity import SIZED_RESOURCES, Load, node_loads, path_loads
 from auditor.reports.review.context import notes_of
 from auditor.reports.review.groups import Group, groups_of
@@ -19,16 +19,19 @@ _TITLES = {"cpu": "CPU", "memory": "Memory", "pids": "Pids"}
 def view(result: Result) -> View:
     records = records_of(result)
     groups = groups_of(records)
+    advice = advice_in(result)
     return View(
         headline(records, groups),
         tables=(
             Table("", wording.COLUMNS, (), tuple(map(_section, groups))),
+            usage.suggestions_table(advice),
             totals_table(records),
             _hosts(records),
             _leftovers(records),
         ),
         notes=(
             *_overlap_note(result, records),
+            *usage.notes_of(advice),
             *(note for each in records.items() for note in notes_of(*each)),
         ),
         status=status_shown(result),

@@ -14,6 +14,7 @@ from auditor.model.host import Host
 from auditor.model.instance import CgroupRef, Instance
 from auditor.runtimes.docker import confinement
 from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.launch import with_launch
 from auditor.runtimes.docker.reasons import harmless
 from auditor.runtimes.docker.replies import Inspection
 from auditor.runtimes.docker.stats import stats_of
@@ -28,7 +29,7 @@ _SECONDS_TO_SETTLE = 0.25
 
 def inspect(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
     threads = _REMOTE_THREADS if engine.host.endpoint.is_remote else _LOCAL_THREADS
-    answers = _ask_each(engine.inspect, dict(enumerate(instances)), threads)
+    answers = ask_each(engine.inspect, dict(enumerate(instances)), threads)
     unsettled = {
         index: instances[index]
         for index, answer in answers.items()
@@ -36,7 +37,7 @@ def inspect(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
     }
     if unsettled:
         time.sleep(_SECONDS_TO_SETTLE)
-        answers |= _ask_each(engine.inspect, unsettled, threads)
+        answers |= ask_each(engine.inspect, unsettled, threads)
     return [
         with_inspection(instance, answers[index], engine.host) if index in answers else instance
         for index, instance in enumerate(instances)
@@ -59,7 +60,7 @@ def with_stats(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
         return told
     unread = {index: each for index, each in enumerate(told) if each.observation.kernel_unread}
     counts_pids, silent = "pids" not in engine.host.cannot_limit, {}
-    for index, stats in _ask_each(partial(stats_of, engine.api), unread, _REMOTE_THREADS).items():
+    for index, stats in ask_each(partial(stats_of, engine.api), unread, _REMOTE_THREADS).items():
         if not isinstance(stats, EngineError) and (reading := stats.reading(counts_pids=counts_pids)):
             told[index] = told[index].seen(stats=reading)
         else:
@@ -70,7 +71,7 @@ def with_stats(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
     return told
 
 
-def _ask_each(
+def ask_each(
     ask: Callable[[str], T], instances: dict[int, Instance], threads: int
 ) -> dict[int, T | EngineError]:
     """Ask about each one that has a container. An engine that stops answering is asked no more."""
@@ -139,7 +140,7 @@ def with_inspection(instance: Instance, answer: Inspection | EngineError, host: 
         # The engine does not list what Swarm's routing mesh publishes.
         mesh = [port for port in placement.ports if port.ingress and placement.strategy == "observed"]
         placement = replace(placement, ports=(*ports, *mesh))
-    return replace(
+    inspected = replace(
         instance,
         id=answer.id,
         name=answer.name.lstrip("/"),
@@ -148,3 +149,4 @@ def with_inspection(instance: Instance, answer: Inspection | EngineError, host: 
         placement=placement,
         observation=observation,
     )
+    return with_launch(inspected, answer, host) if instance.path == "scan" else inspected

@@ -1,4 +1,4 @@
-"""The parts of the engine's replies that we read. Nothing else is decoded, so no secret gets further."""
+"""The parts of the engine's replies that we read. Of a command and an environment, only sizes get further."""
 
 from msgspec import Struct, ValidationError, convert, field, structs
 
@@ -50,10 +50,22 @@ class ResourceFields(Reply, frozen=True):
         )
 
 
+class _TmpfsOptions(Reply, frozen=True):
+    size_bytes: int = 0
+
+
+class _AskedMount(Reply, frozen=True):
+    tmpfs_options: _TmpfsOptions | None = None
+
+
 class _HostConfig(ResourceFields, frozen=True):
     runtime: str | None = None
     privileged: bool = False
     security_opt: list[str] | None = None
+    ipc_mode: str | None = None
+    shm_size: int | None = None
+    tmpfs: dict[str, str] | None = None
+    mounts: list[_AskedMount] | None = None
 
 
 def _positive(value: int | None) -> int | None:
@@ -66,6 +78,7 @@ class ContainerState(Reply, frozen=True):
     exit_code: int = 0
     error: str = ""
     started_at: str = ""
+    finished_at: str = ""
     oom_killed: bool = field(default=False, name="OOMKilled")
 
     @property
@@ -75,6 +88,7 @@ class ContainerState(Reply, frozen=True):
 
 
 class _Config(Reply, frozen=True):
+    env: list[str] | None = None
     labels: dict[str, str] | None = None
 
 
@@ -98,6 +112,9 @@ class Inspection(Reply, frozen=True):
     name: str
     state: ContainerState
     host_config: _HostConfig
+    path: str = ""
+    args: list[str] | None = None
+    restart_count: int = 0
     mounts: list[Mount] | None = None
     config: _Config = _Config()
     network_settings: _NetworkSettings | None = None

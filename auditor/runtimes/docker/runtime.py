@@ -11,7 +11,7 @@ from auditor.model.instance import CountScope, Instance, ServiceName
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
 from auditor.naming import host_name, listed
-from auditor.runtimes.docker import inspection, labels
+from auditor.runtimes.docker import inspection, labels, usage
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.fleet import Member, endpoints_of, list_fleet
 from auditor.runtimes.interface import Runtime, ScanQuery
@@ -99,6 +99,18 @@ class Docker(Runtime):
             return agent.read_through_container(self._lab, some)
         read, self.image = agent.read_fleet(session, self._members, some, self._query)
         return read
+
+    def read_usage(self, some: Sequence[Instance]) -> list[Instance]:
+        return self._on_each_host(usage.read_usage, some)
+
+    def killed(self) -> list[Instance]:
+        def on_host(index: int) -> list[Instance]:
+            member = self._members[index]
+            found = usage.killed(member.engine) if member.engine else []
+            return [replace(each, engine=index, scope=_scope(each, index, member)) for each in found]
+
+        found = [each for some in as_they_finish(on_host, range(len(self._members))) for each in some]
+        return sorted(found, key=lambda each: (each.engine, each.name or ""))
 
     def _on_each_host(
         self, step: Callable[[Engine, Sequence[Instance]], list[Instance]], some: Sequence[Instance]

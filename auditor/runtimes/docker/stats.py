@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from auditor.kernel.cgroup import number
+from auditor.kernel.layout import kept_stats
 from auditor.model.observation import StatsReading
 from auditor.runtimes.docker.api import Api
 
@@ -10,14 +11,12 @@ from auditor.runtimes.docker.api import Api
 _NEVER = "0001-"
 
 
-class _Hierarchy(Struct, frozen=True):
-    hierarchical_memory_limit: int | None = None
-
-
 class _Limited(Struct, frozen=True):
     limit: int | None = None
     current: int = 0
-    stats: _Hierarchy | None = None
+    usage: int | None = None
+    max_usage: int | None = None
+    stats: dict[str, int] | None = None
 
 
 class _Throttling(Struct, frozen=True):
@@ -25,7 +24,12 @@ class _Throttling(Struct, frozen=True):
     throttled_periods: int = 0
 
 
+class _CpuTime(Struct, frozen=True):
+    total_usage: int = 0
+
+
 class _Cpu(Struct, frozen=True):
+    cpu_usage: _CpuTime = _CpuTime()
     throttling_data: _Throttling = _Throttling()
 
 
@@ -40,12 +44,23 @@ class Stats(Struct, frozen=True):
             return None
         return StatsReading(
             memory_limit=self.memory_stats.limit or None,
-            hierarchical_memory_limit=(self.memory_stats.stats or _Hierarchy()).hierarchical_memory_limit,
+            hierarchical_memory_limit=(self.memory_stats.stats or {}).get("hierarchical_memory_limit"),
             pids_limit=number(str(self.pids_stats.limit)) or None,
-            periods=self.cpu_stats.throttling_data.periods,
-            throttled_periods=self.cpu_stats.throttling_data.throttled_periods,
+            counters=self._counters(),
             processes=self.pids_stats.current if counts_pids else None,
         )
+
+    def _counters(self) -> dict[str, str]:
+        memory, throttling = self.memory_stats, self.cpu_stats.throttling_data
+        files = {
+            "memory.current": memory.usage,
+            "memory.peak": memory.max_usage,
+            "memory.stat": kept_stats("".join(f"{key} {n}\n" for key, n in (memory.stats or {}).items())),
+            "pids.current": self.pids_stats.current,
+            "cpuacct.usage": self.cpu_stats.cpu_usage.total_usage,
+            "cpu.stat": f"nr_periods {throttling.periods}\nnr_throttled {throttling.throttled_periods}\n",
+        }
+        return {name: str(text) for name, text in files.items() if text}
 
 
 def stats_of(api: Api, container_id: str) -> Stats:
