@@ -67,6 +67,18 @@ def pod(name: str, limits: Mapping[str, str] | None = None, **spec: Any) -> Obje
     }
 
 
+def deployment(name: str, limits: Mapping[str, str] | None = None, replicas: int = 1, **spec: Any) -> Object:
+    made = pod(name, limits, **spec)
+    labels = made["metadata"]["labels"]
+    template = {"metadata": {"labels": labels}, "spec": made["spec"]}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+    }
+
+
 def rule(verb: str, *resources: str, group: str = "") -> Object:
     return {"apiGroups": [group], "verbs": [verb], "resources": list(resources)}
 
@@ -120,6 +132,17 @@ class DisposableCluster:
             error.add_note(self.kubectl("get", "pods,events", f"--namespace={namespace}"))
             error.add_note(self.private.failure() or "Every daemon runs.")
             raise
+
+    def page_with(self, pod: Object) -> bytes:
+        """Its node's cAdvisor page, once that has the pod's container."""
+        kubelet = self.node(pod["spec"]["nodeName"]).kubelet
+        wanted = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2].encode()
+
+        def page() -> bytes | None:
+            text = self.client.node_page(kubelet, "metrics/cadvisor")
+            return text if wanted in text else None
+
+        return wait_for("a container's cgroup", page)
 
     def cgroup_file(self, pod: Object, file: str, container: str | None = None) -> Path:
         """A file of the pod's cgroup or of one container's, to read or to edit behind the kubelet's back."""

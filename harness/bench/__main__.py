@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from harness.bench import targets
+from harness.bench import kube, targets
 from harness.bench.gate import gate
 from harness.bench.survey import survey
 from harness.bench.timing import Bench
 from harness.tools import apt_install
 
 _TARGETS = {"offline": targets.offline, "gate": gate, "run": targets.run, "scan": targets.scan}
+_TARGETS |= {"kube": kube.real_pods, "kube-large": kube.many_nodes}
 
 
 def main() -> None:
