@@ -10,6 +10,7 @@ from auditor.model.observation import KernelReading, Observation, SharedCap, Sta
 from auditor.model.resources import CORE_RESOURCES, Amount, Limits, Resource, Resources
 
 SYSTEMD_DEFAULT = "systemd's default"
+OWN_POD = "its pod's cgroup"
 _UNNAMED_PARENT = "a parent cgroup"
 _PAGE_SIZES = (4096, 16_384, 65_536)
 
@@ -45,6 +46,8 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
         if observation.pod_cgroup and shared and size and shared.amount >= (size.amount(resource) or inf):
             # The cap on all of a node's pods is the node's size.
             shared = None
+        if shared and shared.set_by == observation.pod_cgroup:
+            shared = SharedCap(shared.amount, OWN_POD)
         if cgroup.strays_from(reading, resource) or cgroup.is_deserted(reading):
             return Held(None, False, shared)
         if observation.overhead:
@@ -55,9 +58,6 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
     if held is None or not isinstance(own_cap := held.own, int):
         return held
     shared = held.shared_cap if held.shared_cap and held.shared_cap.amount < own_cap else None
-    if resource == "pids" and sent.pids is None and reading and reading.cgroup == observation.pod_cgroup:
-        # The kubelet sets this one, and no pod can declare it.
-        return Held(None, False, shared or SharedCap(own_cap, reading.cgroup))
     if resource == "pids" and sent.pids is None:
         # systemd writes its default into the container's own file whenever the engine names no cap.
         by_systemd = SharedCap(own_cap, SYSTEMD_DEFAULT) if host.cgroup_driver == "systemd" else None
@@ -80,8 +80,7 @@ def is_capped_by_pod(observation: Observation, resource: Resource) -> bool:
         return False
     if cgroup.strays_from(reading, resource) or cgroup.is_deserted(reading):
         return False
-    cgroups = {reading.cgroup: reading.files, **reading.ancestors}
-    cap = cgroup.cap(cgroups.get(observation.pod_cgroup, {}), resource)
+    cap = cgroup.cap(reading.ancestors.get(observation.pod_cgroup, {}), resource)
     return cap is not None and cap < ((size and size.amount(resource)) or inf)
 
 

@@ -274,7 +274,11 @@ def _ground_of(code: str) -> Ground | None:
 def _checks(replica: Replica, policy: Policy) -> Iterator[Check]:
     """A resource that nothing set may have no check, and can still be required."""
     yield from replica.checks
-    if policy.require and replica.observation.state in ("running", "paused"):
+    if (
+        policy.require
+        and replica.observation.state in ("running", "paused")
+        and not replica.observation.is_whole_pod
+    ):
         checked = {check.resource for check in replica.checks}
         for resource in policy.require:
             if resource not in checked:

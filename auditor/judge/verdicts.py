@@ -20,8 +20,7 @@ def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
     declared = observation.declared or _as_deployed(observation, last)
     checks = {
         resource: _check(observation, host, resource, declared, last)
-        for resource in RESOURCES
-        if resource in CORE_RESOURCES or declared.amount(resource) is not None
+        for resource in _resources_of(observation, declared)
     }
     if observation.declared is None and declared.memory_swap_bytes in (
         2 * (declared.memory_bytes or 0),
@@ -33,6 +32,14 @@ def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
         if not drifted or (swap.shared_cap and observation.host_size):
             del checks["swap"]
     return tuple(checks.values())
+
+
+def _resources_of(observation: Observation, declared: Resources) -> list[Resource]:
+    if observation.is_whole_pod:
+        # Its cgroup also has the sums of its containers' limits, which their own checks cover.
+        hops = (declared, *observation.hops.values())
+        return [each for each in CORE_RESOURCES if any(hop.amount(each) for hop in hops)]
+    return [each for each in RESOURCES if each in CORE_RESOURCES or declared.amount(each) is not None]
 
 
 def _as_deployed(observation: Observation, last: str) -> Resources:

@@ -66,7 +66,8 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
             yield from _swap_capped_above(replica, check)
     elif check.verdict == "unlimited":
         yield from _above_host(replica, check, host)
-        if check.resource in replica.observation.zeroed:
+        # Where a file has it, reading the file has said so.
+        if check.resource in replica.observation.zeroed and check.resource not in replica.origins:
             message = f"its {NAMES[check.resource]} limit is 0, which sets no limit."
             yield LIMIT_ZERO(message, f"Give {setting(check.resource, style_of(replica))} a value above 0.")
     elif check.verdict in ("missing", "different"):

@@ -202,8 +202,9 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
     cpu = (("usage_usec", usage), ("nr_periods", own.periods), ("nr_throttled", own.throttled_periods))
     counters = {
         "cpu.stat": "".join(f"{name} {value}\n" for name, value in cpu if value is not None) or None,
-        # The working set, which leaves out the cache that can be dropped.
+        # The page has only the working set, which is the first of these less the second.
         "memory.current": own.working_set,
+        "memory.stat": None if own.working_set is None else "inactive_file 0\n",
         "memory.peak": own.max_usage or None,
         "memory.events": None if own.oom_events is None else f"oom_kill {own.oom_events}\n",
         # With no pids controller, every cgroup shows none.

@@ -148,6 +148,10 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     advice: str | None = None
     # The cgroup of its pod, whose caps belong to its workload.
     pod_cgroup: str | None = None
+    # It is a pod, and has only the limits that are set on the pod itself.
+    is_whole_pod: bool = False
+    # Its pod has a limit on these, which counts in a sum in place of its own.
+    pooled: tuple[Resource, ...] = ()
     # What its runtime adds to its limits, for its own use.
     overhead: Limits | None = None
     # It has whole CPUs to itself, in place of a quota.

@@ -70,19 +70,25 @@ def _add_node(cluster: DisposableCluster, sample: Sample, number: int) -> None:
     _set_status(cluster, "/api/v1/nodes", made, sample.node["status"] | {"addresses": addresses})
 
 
-def _add_workload(cluster: DisposableCluster, sample: Sample, number: int, nodes: int) -> list[dict[str, str]]:
+def _add_workload(
+    cluster: DisposableCluster, sample: Sample, number: int, nodes: int
+) -> list[dict[str, str]]:
     """For each pod, what to put in place of the sample's words on its node's page."""
     namespace, name, count = f"team-{number % _NAMESPACES}", f"app-{number}", {"replicas": _REPLICAS}
     apps, path = f"/apis/apps/v1/namespaces/{namespace}", f"/api/v1/namespaces/{namespace}/pods"
     top = _create(cluster, f"{apps}/deployments", sample.deployment, count, name=name)
     _set_status(cluster, f"{apps}/deployments", top, sample.deployment["status"])
     owners = _owned_by(top)
-    maker = _create(cluster, f"{apps}/replicasets", sample.replica_set, count, name=name, ownerReferences=owners)
+    maker = _create(
+        cluster, f"{apps}/replicasets", sample.replica_set, count, name=name, ownerReferences=owners
+    )
     old_id = sample.pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
     swaps = []
     for index in range(number * _REPLICAS, (number + 1) * _REPLICAS):
         place = {"nodeName": f"node-{index % nodes}"}
-        pod = _create(cluster, path, sample.pod, place, name=f"{name}-{index}", ownerReferences=_owned_by(maker))
+        pod = _create(
+            cluster, path, sample.pod, place, name=f"{name}-{index}", ownerReferences=_owned_by(maker)
+        )
         new_id = hashlib.sha256(str(index).encode()).hexdigest()
         _set_status(cluster, path, pod, json.loads(json.dumps(sample.pod["status"]).replace(old_id, new_id)))
         words = {sample.pod["metadata"][key]: pod["metadata"][key] for key in ("uid", "name")}

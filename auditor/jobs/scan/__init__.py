@@ -17,6 +17,7 @@ from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.transit import transit_findings
 from auditor.jobs.scan.usage import with_usage
 from auditor.jobs.scan.wanted import idle_keys, with_wanted_limits
+from auditor.judge.catalogue.declarations import BELOW_DOCKER_MINIMUM
 from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
@@ -102,12 +103,13 @@ def _read(options: ScanOptions, runtime: Runtime) -> Declarations:
     reading = options.reading or ReadOptions()
     declared = load(options.files, reading, as_deployed=True, deployments=runtime.deployed_together)
     lint.require_countable(declared.workloads)
+    on_docker = options.runtime != "kubernetes"
     asked = [each for each in declared.workloads if not options.selection.excludes(Subject((each.name,), {}))]
     return replace(
         declared,
         findings=(
-            *declared.findings,
-            *(() if runtime.only_declared else lint.pod_limits(asked)),
+            *(each for each in declared.findings if on_docker or each.code != BELOW_DOCKER_MINIMUM.code),
+            *(lint.pod_limits(asked) if on_docker else ()),
             *lint.other_limits(asked),
         ),
     )

@@ -46,7 +46,7 @@ class Selection(NamedTuple):
             if not any(_named(subject, [pattern]) for subject in reported):
                 yield FILTER_MATCHES_NOTHING(
                     f"--name {pattern} matches no container or workload that was scanned.",
-                    "Give a whole name as `docker ps` shows it, or a pattern such as 'web*'.",
+                    "Give a whole name as a scan without it shows it, or a pattern such as 'web*'.",
                 )
 
 

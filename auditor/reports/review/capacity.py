@@ -58,7 +58,7 @@ class Load(Struct):
         self.sums["cpu"].requested += replica.requests.nano_cpus or 0
         self.sums["memory"].requested += replica.requests.memory_bytes or 0
         for check in replica.checks:
-            if check.resource in CORE_RESOURCES:
+            if check.resource in CORE_RESOURCES and check.resource not in replica.observation.pooled:
                 _add(self.sums[check.resource], check)
 
 

@@ -24,11 +24,11 @@ def engine_text(host: Host) -> str:
     if host.error is not None:
         return f"{host_name(host)} did not answer: {host.error}"
     traits = (
-        f"{host.product.capitalize()} {host.version}",
+        f"{host.product.capitalize()} {host.version}".strip(),
         f"cgroup v{host.cgroup_version} ({host.cgroup_driver})" if host.cgroup_version else "",
         "rootless" if host.rootless else "",
         "private" if host.private else "",
-        "through its Swarm's manager" if host.identity is None else "",
+        "through its Swarm's manager" if host.identity is None and not host.cluster else "",
     )
     return f"{host_name(host)}, {', '.join(filter(None, traits))}"
 
@@ -59,5 +59,6 @@ def _caveats(record: Record) -> list[str]:
     if any(replica.placement.assumed for replica in record.replicas):
         caveats.append("Placement was assumed: the node was taken to carry the labels asked for.")
     if record.kind == "scan" and any(replica.observation.declared is None for replica in record.replicas):
-        caveats.append("Where no file declares a container, its HostConfig stands as the declaration.")
+        first = "template, or else its pod," if any(host.cluster for host in record.engines) else "HostConfig"
+        caveats.append(f"Where no file declares a container, its {first} stands as the declaration.")
     return caveats

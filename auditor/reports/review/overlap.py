@@ -9,7 +9,7 @@ from auditor.model.host import Host
 from auditor.model.record import Record, Replica
 from auditor.model.result import Finding
 
-_FILTERS = {"--name", "--label", "--exclude", "--exclude-label"}
+_FILTERS = {"--name", "--label", "--exclude", "--exclude-label", "--namespace"}
 
 
 def scans_newest_first(records: dict[str, Record]) -> list[tuple[str, Record]]:
@@ -96,7 +96,8 @@ def _still_there(
             seen_whole |= {
                 hosts[source, index]
                 for index, host in enumerate(record.engines)
-                if host.identity is not None and host.error is None
+                # Files limit a cluster's scan to their own workloads.
+                if host.identity is not None and host.error is None and not (host.cluster and record.inputs)
             }
     return present
 

@@ -1,6 +1,9 @@
+from collections import Counter
+
 from auditor.model.diagnosis import Ability, Diagnosis
 from auditor.model.resources import CORE_RESOURCES
 from auditor.naming import host_name
+from auditor.reports.text import counted, one_line
 from auditor.reports.view import Cell, Table, View
 from auditor.units.display import rough_bytes_text
 
@@ -10,6 +13,8 @@ _UNKNOWN = Cell("not known from here", "dim")
 def view(diagnosis: Diagnosis) -> View:
     host = diagnosis.engine
     name = host_name(host)
+    if host.cluster:
+        return _of_cluster(diagnosis)
     lacking = [
         each.resource
         for each in diagnosis.abilities
@@ -25,6 +30,25 @@ def view(diagnosis: Diagnosis) -> View:
             Table("Host", ("fact", "value"), _facts(diagnosis)),
         ),
         (f"This is what {source}. `auditor run FILE --path direct --prove` puts it to the test.",),
+    )
+
+
+def _of_cluster(diagnosis: Diagnosis) -> View:
+    nodes = diagnosis.nodes
+    counts = Counter(each.resource for node in nodes for each in node.abilities if each.enforceable)
+    rows = tuple(
+        (
+            one_line(node.host.name),
+            one_line(f"{node.host.version} {node.host.cgroup_driver}".strip()),
+            *([_ability_row(each)[1] for each in node.abilities] or [_UNKNOWN] * len(CORE_RESOURCES)),
+        )
+        for node in nodes
+    )
+    return View(
+        f"Of {counted(len(nodes), 'node')} in {host_name(diagnosis.engine)}, {counts['cpu']:,} can enforce"
+        f" CPU limits, {counts['memory']:,} memory limits and {counts['pids']:,} a pids limit.",
+        (Table("Nodes", ("node", "kubelet", *CORE_RESOURCES), rows),),
+        ("This is what the kubelets say. `auditor scan --kube` reads what their kernels hold.",),
     )
 
 

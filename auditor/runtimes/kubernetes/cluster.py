@@ -9,7 +9,7 @@ from auditor.model.workload import WHOLE_POD
 from auditor.runtimes.interface import Progress
 from auditor.runtimes.kubernetes.causes import Lineage, causes_of
 from auditor.runtimes.kubernetes.client import Client
-from auditor.runtimes.kubernetes.families import families_in, limits_in
+from auditor.runtimes.kubernetes.families import Family, limits_in
 from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
 from auditor.runtimes.kubernetes.kubelets import NodeReader
 from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE, Listing
@@ -23,7 +23,7 @@ _APPLY = "Apply the file. If it was applied to another namespace, name that with
 
 
 class Cluster:
-    def __init__(self, client: Client, listing: Listing, first: int = 0) -> None:
+    def __init__(self, client: Client, listing: Listing, families: Sequence[Family], first: int) -> None:
         """`first` is the index that its first host has among the runtime's."""
         self.client = client
         self.listing = listing
@@ -36,7 +36,9 @@ class Cluster:
         self.hosts = [node_host(client.context, node) for node in self._nodes] or [
             cluster_host(client.context)
         ]
-        self.families = {family.service: family for family in families_in(listing)}
+        self.families = {family.service: family for family in families}
+        targets = ((each.spec.scale_target_ref, each.metadata.namespace) for each in listing.autoscalers)
+        self._scaled = {ServiceName(target.kind, namespace, target.name) for target, namespace in targets}
         self._lineages: dict[tuple[str | None, str | None], Lineage] = {}
 
     def instances(self) -> list[Instance]:
@@ -82,9 +84,7 @@ class Cluster:
             return Expected(declared, why_failed(pod), "`kubectl describe pod` says more.")
         if kind == "Pod" and not family.live and not is_over(family.members[0].pod):
             return Expected(declared, "its pod is being deleted", "Apply the file again.")
-        targets = ((each.spec.scale_target_ref, each.metadata.namespace) for each in self.listing.autoscalers)
-        is_scaled = any((target.kind, where, target.name) == service for target, where in targets)
-        if is_scaled or kind in ("Pod", "Job", "CronJob", "DaemonSet"):
+        if service in self._scaled or kind in ("Pod", "Job", "CronJob", "DaemonSet"):
             return Expected(None)
         reason = f"its {kind} in the cluster is scaled to {family.wanted:,}"
         return Expected(declared, reason, "Apply the file, or declare the new count.", family.wanted)

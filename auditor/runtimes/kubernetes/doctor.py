@@ -58,7 +58,9 @@ def _examined(reader: NodeReader) -> tuple[NodeDiagnosis, list[Finding]]:
         return NodeDiagnosis(reader.host), [KERNEL_UNREAD(f"{unread.reason}.", unread.advice)]
     findings = []
     if not settings.cpu_quota:
-        findings.append(HOST_CANNOT_ENFORCE(f"{NO_QUOTA}.", NO_QUOTA_FIX, resource="cpu"))
+        findings.append(
+            HOST_CANNOT_ENFORCE(f"{NO_QUOTA}, so no CPU limit is enforced.", NO_QUOTA_FIX, resource="cpu")
+        )
     elif settings.cpu_period != "100ms":
         message = f"its `cpuCFSQuotaPeriod` is {settings.cpu_period}, and no quota can be under 1 ms of that."
         findings.append(HOST_LACKS_SETTING(message, "Set it back to 100ms.", resource="cpu"))

@@ -1,6 +1,7 @@
 """Tie each pod to its owners, and tell a rollout that is under way from one that is stuck."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -35,6 +36,8 @@ class Family:
     # Its ReplicaSets or Jobs.
     children: list[Controller] = field(default_factory=list)
     workload: str = ""
+    # From an event, for a controller that has no condition to say so.
+    last_refusal: str | None = None
 
     @property
     def kind(self) -> str:
@@ -46,11 +49,15 @@ class Family:
 
     @property
     def wanted(self) -> int:
-        """How many pods its controller keeps running. A Job keeps none."""
+        """How many pods its controller keeps running. A Job must have begun, or be suspended."""
         if self.controller is None or self.controller.metadata.deletion_timestamp:
             return 0
         if self.kind == "DaemonSet":
             return self.controller.status.desired_number_scheduled
+        if self.kind == "Job":
+            return int(
+                not (self.members or self.controller.spec.suspend or self.controller.status.conditions)
+            )
         return self.controller.spec.replicas
 
     @property
@@ -106,7 +113,7 @@ class Family:
         for each in filter(None, (self.controller, *self.children)):
             if each.spec.replicas and (failure := each.status.condition("ReplicaFailure")):
                 return failure.message
-        return None
+        return self.last_refusal
 
 
 def limits_in(spec: Spec) -> dict[str, Amounts]:
@@ -114,29 +121,37 @@ def limits_in(spec: Spec) -> dict[str, Amounts]:
     return named | {"": spec.resources.limits}
 
 
-def families_in(listing: Listing) -> list[Family]:
+def _by_name_alone(pod: Pod, top: ServiceName) -> ServiceName:
+    """For a pod whose owner was not listed. A static pod's name is that in its file, and its node's."""
+    suffix = f"-{pod.metadata.labels.get('pod-template-hash')}"
+    if top.deployer == "ReplicaSet" and top.name.endswith(suffix):
+        return ServiceName("Deployment", top.project, top.name.removesuffix(suffix))
+    if any(each.kind == "Node" for each in pod.metadata.owner_references):
+        return top._replace(name=top.name.removesuffix(f"-{pod.spec.node_name}"))
+    return top
+
+
+def families_in(listing: Listing, declared: Container[ServiceName] = ()) -> list[Family]:
+    """What is `declared` heads a family, even where it has an owner."""
     by_uid = {each.metadata.uid: each for each in listing.controllers}
     families: dict[ServiceName, Family] = {}
 
     def family_of(kind: str, item: Pod | Controller) -> Family:
         namespace, owner = item.metadata.namespace, item.metadata.owner
+        own = ServiceName(kind, namespace, item.metadata.name)
         # Two steps reach from a pod to its Deployment or CronJob, and a ring of owners cannot trap them.
         for _ in range(2):
-            above = by_uid.get(owner.uid) if owner else None
-            if above is None:
+            if own in declared or owner is None or (above := by_uid.get(owner.uid)) is None:
                 break
-            kind, item, owner = above.kind, above, above.metadata.owner
-        own = ServiceName(kind, namespace, item.metadata.name)
+            item, owner = above, above.metadata.owner
+            own = ServiceName(above.kind, namespace, above.metadata.name)
         top = ServiceName(owner.kind, namespace, owner.name) if owner else own
-        controller = item if isinstance(item, Controller) else None
-        if controller is None and top.deployer == "ReplicaSet":
-            suffix = f"-{item.metadata.labels.get('pod-template-hash')}"
-            if top.name.endswith(suffix):
-                top = ServiceName("Deployment", namespace, top.name.removesuffix(suffix))
-        if controller is None and top.deployer in CONTROLLERS:
-            own = top
+        if isinstance(item, Pod) and own not in declared:
+            top = _by_name_alone(item, top)
+            own = top if top.deployer in (*CONTROLLERS, "Pod") else own
         if own not in families:
-            families[own] = Family(own, top, controller, listing.taken_at)
+            families[own] = Family(own, top, item if isinstance(item, Controller) else None, listing.taken_at)
+            families[own].last_refusal = listing.refusals.get(item.metadata.uid)
         return families[own]
 
     for each in listing.controllers:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from auditor.judge.kernel import held_by_kernel
+from auditor.judge.kernel import OWN_POD, held_by_kernel
 from auditor.kernel import cadvisor, cgroup
 from auditor.kernel.cadvisor import Cgroup, NodeCgroups
 from auditor.kubeapi.pod_resources import nano_cpus
@@ -27,11 +27,12 @@ from auditor.units.display import NANO
 
 _SANDBOXES = re.compile(r"runsc|gvisor|kata|firecracker|hypervisor|confidential", re.IGNORECASE)
 # Long enough for a kubelet to report a container's end, and for cAdvisor to find a new one.
-_SECOND_LOOK_SECONDS = 1.5
+_PAUSES = (1, 2)
+_MOST_LATE = 20
 _LARGEST_PAGE = 1 << 16
 _BY_OTHER_MEANS = "Check those limits by other means, or leave the workloads out with --exclude."
 _PINNED = "the static CPU manager gives it whole CPUs in place of a quota, and the kubelet shows no cpuset"
-NO_QUOTA = "its kubelet has `cpuCFSQuota: false`, so it sets no CPU quota"
+NO_QUOTA = "its kubelet has `cpuCFSQuota: false`"
 NO_QUOTA_FIX = (
     "Set `cpuCFSQuota: true` in the kubelet's configuration, restart it, and create the node's pods again."
 )
@@ -101,28 +102,38 @@ class NodeReader:
         page = self.page()
         if isinstance(page, Unread):
             return [_without_kernel(each, page) for each, _ in some]
-        first, size = [], self._size(page)
-        for each, lineage in some:
-            first.append(self._with_kernel(each, lineage, page, size))
-        doubted = [place for place, (_, in_doubt) in enumerate(first) if in_doubt]
+        size = self._size(page)
+        first = [self._with_kernel(each, lineage, page, size) for each, lineage in some]
         read = [each for each, _ in first]
-        if any(
-            read[n].observation.kernel is None or cgroup.is_deserted(read[n].observation.kernel)
-            for n in doubted
-        ):
-            time.sleep(_SECOND_LOOK_SECONDS)
-            if not isinstance(again := self.page(), Unread):
-                for place in doubted:
-                    read[place] = self._with_kernel(*some[place], again, size)[0]
+        doubted = self._unchanged(
+            some, read, [place for place, (_, in_doubt) in enumerate(first) if in_doubt]
+        )
+        for pause in _PAUSES:
+            unfound = [place for place in doubted if _is_unfound(read[place])]
+            # A page that lacks many says so of its runtime, and waiting will not change that.
+            if not 0 < len(unfound) <= _MOST_LATE:
+                break
+            time.sleep(pause)
+            if isinstance(page := self.page(), Unread):
+                break
+            for place in unfound:
+                read[place] = self._with_kernel(*some[place], page, size)[0]
+            doubted = self._unchanged(some, read, unfound)
+        return read
+
+    def _unchanged(
+        self, some: Sequence[tuple[Instance, Lineage]], read: list[Instance], places: list[int]
+    ) -> list[int]:
+        """The places of those whose pods are still as listed. The rest are marked in `read` as passing."""
         now: dict[str, Pod | None] = {}
-        for place in doubted:
-            pod = some[place][1].member.pod
+        for place in places:
+            instance, pod = some[place][0], some[place][1].member.pod
             if pod.metadata.uid not in now:
                 now[pod.metadata.uid] = self._as_it_is_now(pod)
             if _has_changed(pod, now[pod.metadata.uid], read[place]):
-                ended = some[place][0].seen(state="vanished", reason="it ended or changed during the scan")
+                ended = instance.seen(state="vanished", reason="it ended or changed during the scan")
                 read[place] = replace(ended, passing=True)
-        return read
+        return [place for place in places if not read[place].passing]
 
     def _as_it_is_now(self, pod: Pod) -> Pod | None:
         path = path_of("Pod", pod.metadata.namespace)
@@ -135,12 +146,13 @@ class NodeReader:
 
     def _size(self, page: NodeCgroups) -> Limits:
         """The cgroup of all pods is capped at what the node does not reserve, which no pod can pass."""
-        memory = self.host.memory_bytes or page.machine_memory
+        memory, pids = self.host.memory_bytes or page.machine_memory, None
         least = ((self.host.allocatable and self.host.allocatable.memory_bytes) or 0) - _LARGEST_PAGE
         for each in page.by_path.values():
-            if each.path.endswith(("kubepods", "kubepods.slice")) and isinstance(each.memory, int):
-                memory = each.memory if each.memory >= least else memory
-        return Limits(self.host.size.nano_cpus, memory)
+            if each.path.endswith(("/kubepods", "kubepods.slice")):
+                memory = each.memory if isinstance(each.memory, int) and each.memory >= least else memory
+                pids = each.threads_max if isinstance(each.threads_max, int) else None
+        return Limits(self.host.size.nano_cpus, memory, pids)
 
     def _with_kernel(
         self, instance: Instance, lineage: Lineage, page: NodeCgroups, size: Limits
@@ -189,6 +201,7 @@ class NodeReader:
                 seen = replace(seen, pinned=bool(settings), unverifiable=seen.unverifiable | {"cpu": why})
                 edited.remove("cpu")
             elif settings is None:
+                edited.remove("cpu")
                 text = f"its kubelet may have `cpuCFSQuota: false`, but {self.settings_unread.reason}"
                 causes.append(Cause("kernel", text, self.settings_unread.advice, ("cpu",)))
             elif not settings.cpu_quota:
@@ -196,14 +209,17 @@ class NodeReader:
                 edited.remove("cpu")
         if edited:
             causes.append(_edited(seen, lineage, tuple(edited)))
-        return replace(seen, causes=tuple(causes)), bool(edited) or cgroup.is_deserted(seen.kernel)
+        is_resizing = given != seen.hops["pod"] and all(each.hop != "status" for each in causes)
+        in_doubt = bool(edited) or is_resizing or cgroup.is_deserted(seen.kernel)
+        return replace(seen, causes=tuple(causes)) if causes else seen, in_doubt
 
     def _differs(self, seen: Observation, resource: Resource) -> bool:
         given = next(reversed(seen.hops.values()))
         held = held_by_kernel(seen, self.host, resource, given)
         if held is None or (held.own is None and given.amount(resource) is None):
             return False
-        return not held.as_asked or held.shared_cap is not None
+        # A new pod would not mend a cap above its own.
+        return not held.as_asked or (held.shared_cap is not None and held.shared_cap.set_by == OWN_POD)
 
 
 def _edited(seen: Observation, lineage: Lineage, resources: tuple[Resource, ...]) -> Cause:
@@ -212,6 +228,10 @@ def _edited(seen: Observation, lineage: Lineage, resources: tuple[Resource, ...]
         "its processes were moved" if cgroup.is_deserted(seen.kernel) else "its cgroup was edited on the node"
     )
     return Cause("kernel", f"{text}, behind the kubelet's back", fix, resources, lineage.renewal)
+
+
+def _is_unfound(instance: Instance) -> bool:
+    return instance.observation.kernel is None or cgroup.is_deserted(instance.observation.kernel)
 
 
 def _without_kernel(instance: Instance, unread: Unread) -> Instance:
@@ -235,7 +255,7 @@ def _may_be_pinned(pod: Pod, instance: Instance) -> bool:
 def _has_changed(before: Pod, after: Pod | None, instance: Instance) -> bool:
     if after is None or after.metadata.uid != before.metadata.uid:
         return True
-    if after.metadata.deletion_timestamp and instance.observation.kernel is None:
+    if after.metadata.deletion_timestamp and _is_unfound(instance):
         return True
 
     def essence(pod: Pod) -> object:

@@ -1,6 +1,7 @@
 """List what a cluster has. A list that could not be read to its end is dropped whole, and said to be."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from auditor.runtimes.kubernetes.client import Client
 from auditor.runtimes.kubernetes.errors import ClusterError
-from auditor.runtimes.kubernetes.replies import Autoscaler, Controller, Node, Pod, RuntimeClass
+from auditor.runtimes.kubernetes.replies import Autoscaler, Controller, Event, Node, Pod, RuntimeClass
 from auditor.runtimes.threads import as_they_finish
 
 CALLS_AT_ONCE = 8
@@ -36,12 +37,16 @@ _KINDS: dict[str, tuple[str, type]] = {
 
 @dataclass
 class Listing:
+    # Empty for all.
+    namespaces: Sequence[str] = ()
     pods: list[Pod] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     controllers: list[Controller] = field(default_factory=list)
     autoscalers: list[Autoscaler] = field(default_factory=list)
     # The handler of each runtime class.
     handlers: dict[str, str] = field(default_factory=dict)
+    # By a controller's UID: why a pod of its was last refused. Read only where one lacks pods.
+    refusals: dict[str, str] = field(default_factory=dict)
     # By kind.
     unread: dict[str, ClusterError] = field(default_factory=dict)
     taken_at: datetime = field(default_factory=partial(datetime.now, UTC))
@@ -56,7 +61,7 @@ def list_cluster(
     client: Client, namespaces: Sequence[str] = (), selector: str = "", *, autoscalers: bool = False
 ) -> Listing:
     """With no namespaces, all of them. `selector` is for the pods' labels. Without pods it is an error."""
-    listing = Listing()
+    listing = Listing(namespaces)
     found: dict[tuple[str, str], list[Any]] = {
         (kind, namespace): []
         for kind in _KINDS
@@ -92,3 +97,19 @@ def list_cluster(
         except ClusterError as error:
             listing.unread["RuntimeClass"] = error
     return listing
+
+
+def list_again(client: Client, listing: Listing, namespaces: Sequence[str], selector: str) -> None:
+    """Bring those namespaces up to date, and learn why pods are refused in them."""
+    with suppress(ClusterError):
+        fresh = list_cluster(client, namespaces, selector)
+        if fresh.unread.keys() <= listing.unread.keys():
+            pods, controllers = listing.pods, listing.controllers
+            listing.pods = [each for each in pods if each.metadata.namespace not in namespaces] + fresh.pods
+            listing.controllers = [each for each in controllers if each.metadata.namespace not in namespaces]
+            listing.controllers += fresh.controllers
+            listing.taken_at = fresh.taken_at
+        for name in namespaces:
+            path = f"/api/v1/namespaces/{quote(name, safe='')}/events"
+            for page in client.pages(path, Event, {"fieldSelector": "reason=FailedCreate"}):
+                listing.refusals |= {each.involved_object.uid: each.message for each in page}

@@ -12,7 +12,7 @@ from auditor.kubeapi.pod_resources import booked, memory_bytes, nano_cpus
 from auditor.model.instance import CgroupRef, CountScope, Instance
 from auditor.model.observation import Observation, State
 from auditor.model.placement import Placement
-from auditor.model.resources import CORE_RESOURCES, Limits, Requests, Resources
+from auditor.model.resources import CORE_RESOURCES, Limits, Requests, Resource, Resources
 from auditor.model.workload import WHOLE_POD
 from auditor.runtimes.kubernetes.families import Family, Member
 from auditor.runtimes.kubernetes.listing import CONTROLLERS
@@ -90,6 +90,13 @@ def _of_pod(
             rows.append((container.name, status, standing, container.resources.limits, requests))
     if not rows:
         return
+    if template and family.controller and not outgoing:
+        lacking = Standing("failed", "its template has it, and its pod does not")
+        rows += [
+            (name, None, lacking, {}, Requests())
+            for name in _lasting(family.controller.template)
+            if name not in in_pod
+        ]
     if spec.resources.limits or (template and template[WHOLE_POD] != in_pod[WHOLE_POD]):
         standing = next((row[2] for row in rows if row[2].kind == "running"), rows[0][2])
         rows.insert(0, (WHOLE_POD, None, standing, spec.resources.limits, Requests()))
@@ -106,7 +113,7 @@ def _of_pod(
         if is_early:
             standing = Standing("passing", "it is still starting")
         hops = {"template": template[name]} if template and name in template else {}
-        hops["pod"] = in_pod[name]
+        hops["pod"] = in_pod.get(name, Resources())
         if status and status.resources and standing.kind == "running":
             hops["status"] = limits_of(status.resources.limits, spec.resources.limits)
         container_id = (status and status.bare_id) or None
@@ -127,6 +134,8 @@ def _of_pod(
                 advice=_ADVICE.get(standing.kind),
                 overhead=Limits(nano_cpus(overhead), memory_bytes(overhead)) if overhead else None,
                 zeroed=tuple(each for each in CORE_RESOURCES if each in written and not written[each]),
+                is_whole_pod=name == WHOLE_POD,
+                pooled=() if name == WHOLE_POD else _pooled(spec),
             ),
             engine=site.by_node.get(spec.node_name, site.first),
             id=container_id,
@@ -145,6 +154,15 @@ def _of_pod(
             scope=CountScope("cluster", site.first, meta.namespace),
             requests=requests,
         )
+
+
+def _lasting(spec: Spec) -> list[str]:
+    return [each.name for each in PodSpec(spec.containers, spec.init_containers).lasting_containers]
+
+
+def _pooled(spec: Spec) -> tuple[Resource, ...]:
+    limits = spec.resources.limits
+    return tuple(each for each in CORE_RESOURCES if limits.get(each)) if limits else ()
 
 
 def _unshared(spec: Spec, others: list[Requests]) -> Requests:
@@ -179,8 +197,7 @@ def _absent(
         passing = is_changing or family.is_news or family.now - max(made) < (patience or _TIME_TO_CREATE)
         reason = f"its {kind} has {len(family.live):,} of the {family.wanted:,} pods that it wants"
     spec = family.controller.template
-    lasting = PodSpec(spec.containers, spec.init_containers).lasting_containers
-    for container in [each.name for each in lasting] + [WHOLE_POD] * bool(spec.resources.limits):
+    for container in _lasting(spec) + [WHOLE_POD] * bool(spec.resources.limits):
         absent = Instance(
             workload=family.workload,
             placement=Placement(strategy="observed", node=None, reason=reason),
@@ -191,6 +208,8 @@ def _absent(
                 state="not-running",
                 reason=reason,
                 advice=advice,
+                is_whole_pod=container == WHOLE_POD,
+                pooled=() if container == WHOLE_POD else _pooled(spec),
             ),
             engine=site.first,
             labels=family.controller.spec.template.metadata.labels,

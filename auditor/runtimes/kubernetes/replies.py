@@ -148,6 +148,7 @@ class ControllerSpec(Part, frozen=True):
     job_template: JobTemplate | None = None
     replicas: int = 0
     paused: bool = False
+    suspend: bool = False
     progress_deadline_seconds: int = 600
     update_strategy: UpdateStrategy = UpdateStrategy()
 
@@ -177,6 +178,11 @@ class AutoscalerSpec(Part, frozen=True):
 class Autoscaler(Part, frozen=True):
     metadata: Metadata
     spec: AutoscalerSpec
+
+
+class Event(Part, frozen=True):
+    involved_object: Reference
+    message: str = ""
 
 
 class RuntimeClass(Part, frozen=True):

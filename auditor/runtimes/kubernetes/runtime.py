@@ -14,8 +14,9 @@ from auditor.runtimes.interface import Runtime, ScanQuery
 from auditor.runtimes.kubernetes.client import Client, connect
 from auditor.runtimes.kubernetes.cluster import Cluster
 from auditor.runtimes.kubernetes.errors import ClusterError
+from auditor.runtimes.kubernetes.families import Family, families_in
 from auditor.runtimes.kubernetes.hosts import cluster_host
-from auditor.runtimes.kubernetes.listing import Listing, list_cluster
+from auditor.runtimes.kubernetes.listing import Listing, list_again, list_cluster
 from auditor.runtimes.kubernetes.proxy import Context
 from auditor.runtimes.threads import as_they_finish
 
@@ -85,41 +86,56 @@ class Kubernetes(Runtime):
         ]
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
-        def fetch(client: Client | Host) -> Listing | Host:
-            if isinstance(client, Host):
-                return client
-            namespaces = list(dict.fromkeys(self._query.namespaces))
-            if declared and all(each.kind for each in declared):
-                named = {name for each in declared for name in self._namespaces_of(each, client)}
-                namespaces = sorted(named) or namespaces
-            self._query.progress(f"Listing the pods of {client.context.name}")
-            try:
-                return list_cluster(client, namespaces, self._selector, autoscalers=bool(declared))
-            except ClusterError as error:
-                return cluster_host(client.context, str(error))
-
         clients = self._clients
-        listings = dict(as_they_finish(lambda n: (n, fetch(clients[n])), range(len(clients))))
+        lists = dict(as_they_finish(lambda n: (n, self._list(clients[n], declared)), range(len(clients))))
         self._clusters, self._silent, self.findings = [], [], []
         for index, client in enumerate(clients):
-            if isinstance(listing := listings[index], Host):
-                self._silent.append(listing)
-                message = f"Nothing was checked in {listing.name}: {listing.error}"
+            if isinstance(found := lists[index], Host):
+                self._silent.append(found)
+                message = f"Nothing was checked in {found.name}: {found.error}"
                 self.findings.append(HOST_UNREACHABLE(message, "Mend that, or leave it out, and scan again."))
-            elif isinstance(client, Client) and not self._is_repeat(client, listing):
-                self._clusters.append(Cluster(client, listing, sum(len(c.hosts) for c in self._clusters)))
+            elif isinstance(client, Client) and not self._is_repeat(client, found[0]):
+                self._clusters.append(Cluster(client, *found, sum(len(c.hosts) for c in self._clusters)))
                 self.findings += self._clusters[-1].findings()
         if self._clusters and not declared and not self._selector:
             self._note_empty_namespaces()
         return [each for cluster in self._clusters for each in cluster.instances()]
 
+    def _list(
+        self, client: Client | Host, declared: Sequence[Workload]
+    ) -> tuple[Listing, list[Family]] | Host:
+        if isinstance(client, Host):
+            return client
+        services = {
+            ServiceName(each.kind, namespace, each.service)
+            for each in declared
+            for namespace in self._namespaces_of(each, client)
+        }
+        namespaces = self._query.namespaces
+        if services and all(each.kind for each in declared):
+            namespaces = sorted({each.project for each in services})
+        self._query.progress(f"Listing the pods of {client.context.name}")
+        try:
+            listing = list_cluster(client, namespaces, self._selector, autoscalers=bool(declared))
+        except ClusterError as error:
+            return cluster_host(client.context, str(error))
+        families = families_in(listing, services)
+        # The lists are not of one instant, so a controller that seems to lack pods gets a second look.
+        short = {
+            each.service.project for each in families if each.wanted > len(each.live) and not each.refusal
+        }
+        if short:
+            list_again(client, listing, sorted(short), self._selector)
+            families = families_in(listing, services)
+        return listing, families
+
     def _is_repeat(self, client: Client, listing: Listing) -> bool:
-        pods = {each.metadata.uid for each in listing.pods}
         for cluster in self._clusters:
-            if pods and pods == {each.metadata.uid for each in cluster.listing.pods}:
-                message = (
-                    f"{client.context.name} is the cluster {cluster.client.context.name}, so it counts once."
-                )
+            pods = {each.metadata.uid for each in cluster.listing.pods}
+            is_alike = listing.namespaces == cluster.listing.namespaces
+            if is_alike and any(each.metadata.uid in pods for each in listing.pods):
+                first = cluster.client.context.name
+                message = f"{client.context.name} is the cluster {first}, so it counts once."
                 self.findings.append(HOST_REPEATED(message, "Name each cluster once."))
                 return True
         return False

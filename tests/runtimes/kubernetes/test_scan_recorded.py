@@ -1,0 +1,334 @@
+"""`scan --kube` on what real kubelets were recorded saying, and on variations of that."""
+
+import copy
+import json
+import re
+from datetime import UTC, datetime
+
+import pytest
+
+import auditor
+from auditor.jobs.verify import contradictions_in
+from auditor.reports.review.capacity import node_loads
+from auditor.runtimes.kubernetes import kubelets, runtime
+from auditor.runtimes.kubernetes.errors import ForbiddenError, refusal
+from harness.kubelet_cases import CASES, FOLDER, RecordedCluster, recorded
+
+HELD, FREE, ABSENT = "enforced enforced", "unlimited unlimited", "not-running not-running"
+NOW = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+USAGE = ("cpu-throttled", "out-of-memory", "near-limit")
+# With no file: each container's CPU and memory verdicts, the exit status, and words that a finding has.
+VERDICTS = {
+    "admission-rewrite": (["missing@pod different@pod"], 2, "admission"),
+    "cfs-quota-off": (["missing@kernel enforced"], 2, "cpuCFSQuota: false"),
+    "custom-period": ([HELD, "different@status enforced"], 2, "cpuCFSQuotaPeriod"),
+    "ephemeral-container": ([HELD, FREE], 0, None),
+    "kubelet-refused": ([ABSENT], 2, "OutOfcpu"),
+    "limitrange-default": (["undeclared undeclared"], 3, "LimitRange"),
+    "memory-128m": ([ABSENT], 2, "128m"),
+    "misspelt-key": ([FREE], 3, "no limit is declared"),
+    "one-container-unlimited": ([HELD, FREE], 0, None),
+    "pod-level-resources": ([HELD] * 3, 0, None),
+    "quota-partial": ([HELD, HELD, ABSENT], 2, "exceeded quota"),
+    "resize-deferred": (["different@status enforced"], 2, "Deferred"),
+    "resize-in-progress": (["enforced different@status"], 2, "below current usage"),
+    "resize-infeasible": (["different@status enforced"], 2, "Infeasible"),
+    "resources-one-level-up": ([HELD] * 3, 0, None),
+    "rounding": ([HELD] * 2, 0, "(5m) is really 10m"),
+    "sidecar-sum": ([HELD] * 2, 0, None),
+    "static-cpu-manager": (["configured enforced"], 3, "static CPU manager"),
+    "stuck-rollout": (["different@pod different@pod", ABSENT], 2, "older ReplicaSet"),
+    "tighter-parent": (["enforced different@kernel"], 2, "its pod's cgroup caps memory at 64Mi"),
+    "v1-cgroup-and-parent-edited": (["missing@kernel missing@kernel"], 2, "edited"),
+    "v1-cgroup-edited": (["missing@kernel different@kernel"], 2, "pids limit of 80"),
+    "v2-best-effort": ([FREE], 3, "no limit is declared"),
+    "v2-cgroup-edited": (["missing@kernel missing@kernel"], 2, "edited"),
+    "v2-enforced": ([HELD], 0, "leaves swap open"),
+    "zero-limit": ([FREE], 3, "limit is 0"),
+}
+
+
+@pytest.fixture
+def case(monkeypatch):
+    def load(name):
+        made = RecordedCluster(name)
+        monkeypatch.setattr(runtime, "connect", lambda *_, **__: made.client())
+        monkeypatch.setattr(kubelets, "_PAUSES", (0,))
+        return made
+
+    return load
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(item):
+        (tmp_path / "app.json").write_text(json.dumps(item))
+        return tmp_path / "app.json"
+
+    return write
+
+
+def scan(*files, **options):
+    record = auditor.scan(files, kube=True, **options)
+    assert not record.errors
+    assert not list(contradictions_in(record))
+    return record
+
+
+def verdicts(record):
+    return [
+        " ".join(each.verdict + (f"@{each.lost_at}" if each.lost_at else "") for each in replica.checks[:2])
+        for replica in record.replicas
+    ]
+
+
+def alarms(record):
+    return [each for each in record.findings if each.severity != "info" and each.code not in USAGE]
+
+
+def said(record):
+    return " ".join(f"{each.message} {each.fix}" for each in record.findings)
+
+
+def fails(error):
+    def hook():
+        raise error
+
+    return hook
+
+
+def without(page, pattern):
+    return b"".join(line for line in page.splitlines(keepends=True) if not re.search(pattern, line))
+
+
+def container_id(pod):
+    return pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2].encode()
+
+
+def deployment_of(cluster):
+    return next(each for each in cluster.others if each["kind"] == "Deployment")
+
+
+def manifest_of(cluster, **spec):
+    live = deployment_of(cluster)
+    metadata = {key: live["metadata"][key] for key in ("name", "namespace")}
+    spec = copy.deepcopy(live["spec"]) | spec
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_recorded_case_has_its_verdict(case, name):
+    case(name)
+    expected, status, words = VERDICTS.get(name, ([HELD], 0, None))
+    record = scan()
+    assert (verdicts(record), record.exit_status) == (expected, status)
+    assert words in said(record) if words else not alarms(record)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("resize-done", ["different@pod different@pod"]),
+        ("resize-infeasible", [HELD]),
+        ("static-pod", [HELD]),
+        ("sidecar-sum", [HELD] * 2),
+        ("pod-level-resources", [HELD] * 3),
+        ("rounding", [HELD] * 2),
+    ],
+)
+def test_a_case_against_its_file(case, name, expected):
+    case(name)
+    record = scan(FOLDER / name / "manifest.json")
+    assert verdicts(record) == expected
+    assert "Docker" not in said(record)
+
+
+def test_a_misspelt_key_is_named_and_then_its_limits_are_missing(case, file):
+    case("misspelt-key")
+    sent = recorded("misspelt-key", "manifest")
+    with pytest.raises(Exception, match="Did you mean 'resources'"):
+        scan(file(sent))
+    sent["spec"]["containers"][0]["resources"] = sent["spec"]["containers"][0].pop("resource")
+    assert verdicts(scan(file(sent))) == ["missing@pod missing@pod"]
+
+
+@pytest.mark.parametrize("name", ["forbidden", "kubelet-unreachable", "loopback-node"])
+def test_an_unread_node_is_never_a_pass(case, name):
+    status = recorded("errors", name)
+    case("v1-enforced").hooks["cadvisor"] = fails(refusal("It", status["code"], json.dumps(status).encode()))
+    record = scan()
+    assert (verdicts(record), record.exit_status) == (["configured configured"], 3)
+    assert ("nodes/proxy" in said(record)) == (name == "forbidden")
+    assert scan(allow_unverified=True).exit_status == 0
+    assert scan(allow_unverified=True, require="pids").exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "resource", "status"),
+    [
+        ("pod-pids-limit", "pids", 0),
+        ("v2-enforced", "pids", 0),
+        ("v1-enforced", "pids", 2),
+        ("ephemeral-container", "memory", 0),
+        ("one-container-unlimited", "memory", 2),
+        ("resources-one-level-up", "cpu,memory", 0),
+    ],
+)
+def test_only_a_pods_own_cap_satisfies_require(case, name, resource, status):
+    case(name)
+    assert scan(require=resource).exit_status == status
+
+
+def test_a_pod_level_limit_is_checked_in_the_pods_cgroup_and_counts_once(case):
+    cluster = case("pod-level-resources")
+    [load] = node_loads({"": scan()})
+    assert (load.sums["cpu"].held, load.sums["cpu"].requested) == (300_000_000, 20_000_000)
+    cluster.page = without(cluster.page, rb'^container_spec_cpu_quota\{container=""')
+    assert verdicts(scan()) == ["missing@kernel enforced", HELD, HELD]
+
+
+def test_a_cgroup_with_no_process_enforces_nothing(case):
+    cluster = case("v1-enforced")
+    cluster.page = re.sub(rb'(container_threads\{container="app".*\}) \d+', rb"\1 0", cluster.page)
+    record = scan()
+    assert verdicts(record) == ["missing@kernel missing@kernel"]
+    assert [each.code for each in alarms(record)] == ["process-outside-cgroup"]
+
+
+def test_whole_cpus_excuse_a_missing_quota_only_under_the_static_policy(case):
+    cluster = case("static-cpu-manager")
+    cluster.settings["cpuManagerPolicy"] = "none"
+    assert verdicts(scan()) == ["missing@kernel enforced"]
+    cluster.hooks["configz"] = fails(ForbiddenError("get", "nodes/configz"))
+    assert verdicts(scan()) == ["configured enforced"]
+
+
+def test_a_page_that_is_cut_short_or_lacks_the_container_shows_nothing(case):
+    cluster = case("v1-enforced")
+    whole = cluster.page
+    for page in (
+        without(whole, b"scrape_error"),
+        without(whole, container_id(cluster.pods[0])),
+        b"<html>",
+    ):
+        cluster.page = page
+        assert verdicts(scan()) == ["configured configured"]
+
+
+def test_windows_and_sandboxes_are_said_to_be_unchecked(case):
+    case("v1-enforced").node["status"]["nodeInfo"]["operatingSystem"] = "windows"
+    assert "Windows node" in said(record := scan())
+    assert record.exit_status == 3
+    cluster = case("overhead")
+    name = cluster.pods[0]["spec"]["runtimeClassName"]
+    cluster.others.append({"kind": "RuntimeClass", "metadata": {"name": name}, "handler": "runsc"})
+    assert "sandboxed runtime" in said(record := scan())
+    assert record.exit_status == 3
+
+
+def test_a_partial_list_is_never_a_pass(case):
+    cluster = case("admission-rewrite")
+    for kind in ("deployments", "replicasets"):
+        cluster.hooks[kind] = fails(ForbiddenError("list", kind, "apps"))
+    record = scan(allow_unverified=True)
+    assert record.exit_status == 3
+    assert "list deployments.apps" in said(record)
+    cluster.hooks["pods"] = fails(ForbiddenError("list", "pods"))
+    assert auditor.scan(kube=True).exit_status == 3
+
+
+def two_replicas(case):
+    cluster = case("quota-partial")
+    for each in cluster.others:
+        each["spec"]["replicas"] = 2
+        each["status"].pop("conditions")
+    return cluster
+
+
+def test_a_pod_that_goes_during_the_scan_raises_no_alarm(case):
+    cluster = two_replicas(case)
+    cluster.page = without(cluster.page, container_id(cluster.pods[1]))
+    cluster.hooks["cadvisor"] = cluster.pods.pop
+    record = scan()
+    assert (verdicts(record), alarms(record)) == ([HELD], [])
+    assert "1 container was coming or going" in said(record)
+
+
+def test_a_starting_pod_is_no_alarm_until_it_is_late_or_the_only_one(case, file):
+    cluster = two_replicas(case)
+    waiting = {
+        "phase": "Pending",
+        "containerStatuses": [{"name": "app", "state": {"waiting": {"reason": "ContainerCreating"}}}],
+    }
+    cluster.pods[0]["status"] = waiting
+    cluster.pods[0]["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    assert sorted(verdicts(scan())) == [HELD, ABSENT]
+    cluster.pods[0]["metadata"]["creationTimestamp"] = NOW
+    cluster.pods[0]["metadata"]["ownerReferences"] = cluster.pods[1]["metadata"]["ownerReferences"]
+    assert scan(file(manifest_of(cluster))).exit_status == 0
+    cluster.pods[1]["status"], cluster.pods[1]["metadata"]["creationTimestamp"] = waiting, NOW
+    assert "no replica was compared with its file" in said(record := scan(file(manifest_of(cluster))))
+    assert record.exit_status == 3
+
+
+def test_a_rollout_in_progress_holds_old_pods_to_their_own_template(case):
+    cluster = case("stuck-rollout")
+    cluster.pods[0]["status"]["containerStatuses"][0]["state"] = {"waiting": {"reason": "ContainerCreating"}}
+    cluster.pods[0]["metadata"]["creationTimestamp"] = NOW
+    record = scan()
+    assert (verdicts(record), alarms(record)) == ([HELD], [])
+    deployment_of(cluster)["status"]["conditions"] = [{"type": "Progressing", "status": "False"}]
+    assert verdicts(scan()) == ["different@pod different@pod"]
+
+
+def test_replicas_are_counted_against_the_file_unless_an_autoscaler_sets_them(case, file):
+    cluster = two_replicas(case)
+    assert verdicts(scan(file(manifest_of(cluster, replicas=3)))) == [HELD, HELD, ABSENT]
+    assert [each.code for each in alarms(scan(file(manifest_of(cluster, replicas=1))))] == ["replicas-extra"]
+    target = {"scaleTargetRef": {"kind": "Deployment", "name": "three"}}
+    metadata = {"name": "three", "namespace": "q"}
+    cluster.others.append({"kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": target})
+    for count in (1, 3):
+        assert not alarms(scan(file(manifest_of(cluster, replicas=count))))
+
+
+def test_an_injected_sidecar_is_no_alarm_and_a_container_that_was_never_applied_is(case, file):
+    cluster = two_replicas(case)
+    declared = manifest_of(cluster)
+    for each in cluster.pods:
+        each["spec"]["containers"].append({"name": "mesh"})
+        status = each["status"]["containerStatuses"]
+        status.append({"name": "mesh", "state": {"running": {}}, "containerID": "containerd://mesh"})
+    record = scan(file(declared))
+    assert ({each.container for each in record.replicas}, alarms(record)) == ({"app", "mesh"}, [])
+    declared["spec"]["template"]["spec"]["containers"].append({"name": "new", "image": "x"})
+    assert "has no such container" in said(record := scan(file(declared)))
+    assert record.exit_status == 2
+
+
+def test_a_pod_of_a_custom_controller_goes_by_that_owner_and_its_replica_set(case):
+    cluster = case("admission-rewrite")
+    cluster.others.remove(deployment_of(cluster))
+    cluster.others[0]["metadata"]["ownerReferences"][0] |= {"kind": "Rollout", "name": "canary"}
+    record = scan(name="canary")
+    assert [each.workload for each in record.replicas] == ["mut/canary"]
+    assert verdicts(record) == ["missing@pod different@pod"]
+
+
+def test_a_mistyped_namespace_is_not_hidden_by_another(case):
+    case("v1-enforced")
+    assert scan(namespace=["default", "shpo"]).exit_status == 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"namespace": "shop"},
+        {"kube": True, "agent": True},
+        {"kube_context": ""},
+        {"kube": True, "namespace": ""},
+    ],
+)
+def test_options_that_do_not_fit_are_refused(options):
+    with pytest.raises(Exception, match=r"--kube|--namespace"):
+        auditor.scan(**options)
