@@ -21,5 +21,5 @@ def names(kind: str) -> list[str]:
 
 
 with connect() as client, ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
-    _, nodes, *_ = pool.map(names, ("Pod", "Node", *CONTROLLERS))
+    nodes = list(pool.map(names, ("Pod", "Node", *CONTROLLERS)))[1]
     print(sum(pool.map(lambda node: len(client.node_page(Kubelet(node), "metrics/cadvisor")), nodes)))

@@ -36,11 +36,12 @@ def view(diagnosis: Diagnosis) -> View:
 def _of_cluster(diagnosis: Diagnosis) -> View:
     nodes = diagnosis.nodes
     counts = Counter(each.resource for node in nodes for each in node.abilities if each.enforceable)
-    rows = tuple(
+    rows: tuple[tuple[Cell | str, ...], ...] = tuple(
         (
             one_line(node.host.name),
             one_line(f"{node.host.version} {node.host.cgroup_driver}".strip()),
-            *([_ability_row(each)[1] for each in node.abilities] or [_UNKNOWN] * len(CORE_RESOURCES)),
+            *(_ability_row(each)[1] for each in node.abilities),
+            *(_UNKNOWN for _ in CORE_RESOURCES if not node.abilities),
         )
         for node in nodes
     )
