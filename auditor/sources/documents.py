@@ -53,12 +53,7 @@ class Document:
         """The line of the value at `path`, or of as much of the path as exists."""
         if self.is_json:
             return self.json_lines.line(path)
-        node = self.node
-        for step in path:
-            if (child := node.get(step)) is None:
-                break
-            node = child
-        return node.line
+        return self.node.nearest(path)[0].line
 
     def problem(self, category: str, message: str, *path: str | int) -> Problem:
         return Problem(category, message, self.file, self.line(*path), field_name(path) or None)

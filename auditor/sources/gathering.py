@@ -63,15 +63,16 @@ class Gathered:
             for path in listing.ignored
         ]
         projects = dict.fromkeys([top] if is_project else [])
+        about = cache(lambda folder: (self._projects_of(folder, top), _chart_of(folder, top)))
         for path in listing.files:
             if excluded := self._excluded(path, top):
                 self.left_out.append(skipped(excluded, "info", _EXCLUDED, "Name it to have it read."))
                 continue
-            around = self._projects_of(path.parent, top)
+            around, chart = about(path.parent)
             projects |= dict.fromkeys(around[-1:] if self._as_deployed else around)
             if around and self._as_deployed:
                 self._pass_over(path, around[-1])
-            elif chart := _chart_of(path, top):
+            elif chart:
                 self.left_out.append(unrendered_chart(chart, "info" if self._options.is_gate else "warning"))
             elif is_chart_values(path):
                 self.foreign.append(str(path))
@@ -118,8 +119,8 @@ def looks_declared(text: bytes) -> bool:
     )
 
 
-def _chart_of(path: Path, top: Path) -> Path | None:
-    templates = (folder for folder in _up_to(path.parent, top) if folder.name == "templates")
+def _chart_of(inner: Path, top: Path) -> Path | None:
+    templates = (folder for folder in _up_to(inner, top) if folder.name == "templates")
     return next((folder for folder in templates if (folder.parent / "Chart.yaml").exists()), None)
 
 

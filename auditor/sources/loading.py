@@ -57,8 +57,8 @@ def load(
     declared = combined([own, *parts])
 
     lint.require_usable(declared.workloads)
-    read = {absolute(each.file) for part in parts for each in part.inputs}
-    read |= {absolute(document.file) for group in by_dialect.values() for document in group}
+    read = [each.file for part in parts for each in part.inputs]
+    read += [document.file for group in by_dialect.values() for document in group]
     # Of a change, only what could not be checked is worth naming.
     left_out = (
         each
@@ -166,8 +166,9 @@ def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
     return [declared]
 
 
-def _left_out(found: Gathered, read: set[Path]) -> Iterator[Finding]:
+def _left_out(found: Gathered, were_read: list[str]) -> Iterator[Finding]:
     """A file that was passed over may have been read after all, as a part of a project."""
+    read = set(map(absolute, were_read)) if found.left_out or found.foreign else set()
     yield from (each for each in dict.fromkeys(found.left_out) if absolute(each.file or "") not in read)
     foreign = [name for name in dict.fromkeys(found.foreign) if absolute(name) not in read]
     what = "not an orch, Compose or Kubernetes declaration"

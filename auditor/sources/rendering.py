@@ -1,7 +1,6 @@
 """Files that mean nothing until a program renders them: Helm's, Kustomize's and other templates."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -13,12 +12,13 @@ from auditor.sources.files import absolute
 _PATCH_LISTS = ("patches", "patchesStrategicMerge", "patchesJson6902")
 # With none of these, a kustomization changes no container's amounts, and adds no container.
 _CHANGING_KEYS = (*_PATCH_LISTS, "components", "transformers", "replacements", "helmCharts", "generators")
-_REMOVES = re.compile(
-    r"""\$patch|\bremove\b|/(resources|limits)["']?\s*([,}]|$)"""
-    r"""|\b(resources|limits|cpu|memory)["']?\s*:\s*(null\b|~)""",
-    re.MULTILINE,
+# These are compiled only where they are needed.
+_KUSTOMIZATION = r"(?i)(^|/)kustomization(\.\w+)?$"
+_REMOVES = (
+    r"""(?m)\$patch|\bremove\b|/(resources|limits)["']?\s*([,}]|$)"""
+    r"""|\b(resources|limits|cpu|memory)["']?\s*:\s*(null\b|~)"""
 )
-_TEMPLATE_MARK = re.compile(rb"\{[{%]")
+_TEMPLATE_MARK = rb"\{[{%]"
 
 
 def skipped(file: object, severity: Severity, message: str, fix: str) -> Finding:
@@ -27,7 +27,9 @@ def skipped(file: object, severity: Severity, message: str, fix: str) -> Finding
 
 
 def _piping(renderer: str, folder: Path) -> str:
-    name = shlex.quote(str(folder) if folder.is_absolute() or not folder.parts else f"./{folder}")
+    from shlex import quote
+
+    name = quote(str(folder) if folder.is_absolute() or not folder.parts else f"./{folder}")
     return f"To check the result: `{renderer} {name} | auditor validate -`."
 
 
@@ -49,14 +51,14 @@ def unrendered_patch(file: str, kustomization: str) -> Finding:
 def unrendered_template(source: SourceFile, problem: Problem) -> Finding | None:
     """Only where the parser stopped at a template's mark. A broken manifest may have one in a ConfigMap."""
     line = problem.line or 0
-    if not any(map(_TEMPLATE_MARK.search, source.data.splitlines()[max(line - 1, 0) : line])):
+    if not re.search(_TEMPLATE_MARK, b"".join(source.data.splitlines()[max(line - 1, 0) : line])):
         return None
     message = f"Line {line} makes this a template, which means nothing until it is rendered. It was not read."
     return skipped(source.name, "warning", message, "Pipe the result to auditor, with - as FILE.")
 
 
 def is_kustomization(document: Document) -> bool:
-    return isinstance(document.data, dict) and Path(document.file).stem.lower() == "kustomization"
+    return isinstance(document.data, dict) and re.search(_KUSTOMIZATION, document.file) is not None
 
 
 def _patches(document: Document) -> Iterator[str]:
@@ -80,7 +82,7 @@ def unapplied(kustomization: Document, contents: Mapping[Path, bytes]) -> Findin
     fix = _piping("kubectl kustomize", Path(file).parent)
     texts = [*_patches(kustomization)]
     texts += [contents.get(path, b"").decode(errors="replace") for path in patches_of(kustomization)]
-    if any(_REMOVES.search(text) and re.search("resources|limits", text) for text in texts):
+    if any(re.search(_REMOVES, text) and re.search("resources|limits", text) for text in texts):
         message = "This kustomization is not applied, and one of its patches may remove a limit."
         return KUBERNETES_KIND_NOT_READ(message, f"{fix} Then list this folder under `exclude`.", file)
     message = "This kustomization is not applied: the manifests here were checked as they are written."

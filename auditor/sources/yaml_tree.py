@@ -4,7 +4,7 @@ The tree is built from libyaml's events without recursion, so that the limits ho
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -54,17 +54,22 @@ class Node(Struct, gc=False):
     shadowed: "tuple[tuple[str, Node], ...]" = ()
     # Of a mapping with `<<` or a repeated key: every entry in the file's order, with None for `<<`.
     written: "list[tuple[str | None, Node]] | None" = None
+    # Of a root: no mapping in it has `written`.
+    is_simple: bool = False
 
     def get(self, *path: str | int) -> "Node | None":
-        node = self
+        node, depth = self.nearest(path)
+        return node if depth == len(path) else None
+
+    def nearest(self, path: Sequence[str | int]) -> "tuple[Node, int]":
+        """The node at as much of `path` as exists, and how many steps that is."""
+        node, depth = self, 0
         for step in path:
-            if isinstance(node.value, dict) and isinstance(step, str) and step in node.value:  # noqa: SIM114
-                node = node.value[step]
-            elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-            else:
-                return None
-        return node
+            value: Any = node.value
+            if not (step in value if type(value) is dict else _is_index(step, value)):
+                break
+            node, depth = value[step], depth + 1
+        return node, depth
 
     def items(self) -> "list[Node]":
         """For a field that takes one value or a list of them."""
@@ -85,6 +90,10 @@ class Node(Struct, gc=False):
         if isinstance(self.value, list):
             return [child.as_written() for child in self.value]
         return None if self.data() is None else self.value
+
+
+def _is_index(step: str | int, value: object) -> bool:
+    return isinstance(value, list) and isinstance(step, int) and step < len(value)
 
 
 def resolve(text: str) -> Scalar:
@@ -159,6 +168,7 @@ class _Builder:
         # Each anchor's node, with its size and height once aliases are expanded.
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._aliased = 0
+        self._is_simple = True
         self._repeats: list[Problem] = []
 
     def roots(self, parser: Any) -> Iterator[Node]:
@@ -188,6 +198,7 @@ class _Builder:
                 node, anchor, size, height = done.node, done.anchor, values - done.values_before, done.height
                 if node.written:
                     self._merge(node)
+                    self._is_simple = False
             elif kind is yaml.AliasEvent:
                 node, size, height = self._alias(event.anchor, event.start_mark.line + 1, len(stack))
                 anchor = None
@@ -202,6 +213,7 @@ class _Builder:
                 if not node.get("kind"):
                     self.problems += self._repeats
                 self._repeats = []
+                node.is_simple = self._is_simple
                 yield node
 
     def _alias(self, anchor: str, line: int, depth: int) -> tuple[Node, int, int]:

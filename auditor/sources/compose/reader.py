@@ -13,7 +13,7 @@ from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import ComposeProject, Container, Declarations, Input, Style, Workload
 from auditor.sources.combining import read_all
 from auditor.sources.compose import discovery, placement
-from auditor.sources.compose.config import resolve
+from auditor.sources.compose.config import RefusedError, resolve
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.left_out import left_out
 from auditor.sources.compose.lint import Slips
@@ -24,7 +24,6 @@ from auditor.sources.compose.resources import (
     service_resources,
     service_style,
 )
-from auditor.sources.compose.secrets import resolve_without_secrets
 from auditor.sources.documents import Document
 from auditor.sources.files import STANDARD_INPUT, absolute, require_utf8
 from auditor.sources.options import ReadOptions
@@ -97,10 +96,14 @@ def _unread_override(file: str) -> Iterator[Finding]:
 
 
 def read(layers: Layers, options: ReadOptions) -> Declarations:
-    if options.needed == "all":
+    try:
         resolved, missing = resolve(layers.project, layers=layers), list[Finding]()
-    else:
-        resolved, missing = resolve_without_secrets(layers, needs_ports=not options.is_gate)
+    except RefusedError as refusal:
+        if options.needed == "all":
+            raise
+        from auditor.sources.compose.secrets import resolve_without_secrets
+
+        resolved, missing = resolve_without_secrets(layers, refusal, needs_ports=not options.is_gate)
     declared = declarations_of(resolved, layers, _interpolate)
     return structs.replace(declared, findings=(*declared.findings, *missing))
 

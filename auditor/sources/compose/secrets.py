@@ -21,25 +21,26 @@ _SIZING = ("cpu", "mem", "pids", "scale", "deploy", "profiles", "extends", "prov
 _STAND_INS = {"ports": "1", "expose": "1", "volumes": "/unset"}
 
 
-def resolve_without_secrets(layers: Layers, *, needs_ports: bool) -> tuple[Any, list[Finding]]:
-    """Compose is asked again only if it refuses. A variable that an amount depends on gets no stand-in."""
+def resolve_without_secrets(
+    layers: Layers, refusal: RefusedError, *, needs_ports: bool
+) -> tuple[Any, list[Finding]]:
+    """Ask again while that mends what Compose refused. A variable that an amount depends on stays unset."""
+    spare = _spare(layers, needs_ports)
     stand_ins: dict[str, str] = {}
     options: tuple[str, ...] = ()
-    refusal: RefusedError | None = None
     while True:
+        unset = {"".join(match) for match in _UNSET.findall(refusal.words)} - stand_ins.keys()
+        if unset & spare.keys():
+            stand_ins |= {name: spare[name] for name in unset & spare.keys()}
+        elif _NO_ENV_FILE.search(refusal.words) and not options:
+            options = ("--no-env-resolution",)
+        else:
+            raise refusal
         try:
             resolved = resolve(layers.project, layers=layers, variables=stand_ins, options=options)
         except RefusedError as error:
-            if refusal and "unknown flag" in error.words:
-                raise refusal from None
-            refusal = error
-            unset = {"".join(match) for match in _UNSET.findall(error.words)} - stand_ins.keys()
-            if spare := {name: text for name, text in _spare(layers, needs_ports).items() if name in unset}:
-                stand_ins |= spare
-            elif _NO_ENV_FILE.search(error.words) and not options:
-                options = ("--no-env-resolution",)
-            else:
-                raise
+            # An older Compose lacks the option, and its first words were the useful ones.
+            refusal = refusal if "unknown flag" in error.words else error
         else:
             return resolved, list(_said(layers, sorted(stand_ins), bool(options)))
 

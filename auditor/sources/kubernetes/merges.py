@@ -10,7 +10,7 @@ from auditor.sources.documents import Document, Node
 
 def merged(document: Document) -> tuple[Document, list[Finding]]:
     """The document as kubectl reads it, and findings about what that loses."""
-    if document.is_json and not document.repeats_json_keys():
+    if (document.is_json and not document.repeats_json_keys()) or document.node.is_simple:
         return document, []
     mappings = list(_contested(document.node))
     if not mappings:

@@ -96,7 +96,11 @@ def _names(makers: list[PodMaker]) -> list[str]:
 def _invalid(located: Located, maker: PodMaker, spec: PodSpec) -> Iterator[Problem]:
     root = pod_spec_path(maker)
     # A mistake in a limit would show again in the request that is copied from it.
-    for violation in list(violations(pod_spec(maker))) or violations(spec):
+    found = list(violations(pod_spec(maker)))
+    # Defaults add a mistake only to a pod with amounts of its own.
+    if not found and (spec.resources.requests or spec.resources.limits):
+        found = list(violations(spec))
+    for violation in found:
         path = (*root, *violation.path)
         message = f"{field_name(path)}: {violation.detail}."
         if violation.category == "unknown-field" and (meant := closest(str(path[-1]), CONTAINER_RESOURCES)):
