@@ -29,6 +29,7 @@ _TESTS = {
     "pgrep": "procps",
     "chromium": "chromium",
     "podman": "podman",
+    "catatonit": "catatonit",
     "runsc": "runsc",
     "/usr/bin/docker-compose": "docker-compose",
     "openssl": "openssl",

@@ -24,10 +24,9 @@ from auditor.judge.verdicts import arrived, caps_nothing, own_cpuset_size
 from auditor.judge.wording import NAMES, has_setting, limits_text, setting, style_of, value_at
 from auditor.kernel import cgroup
 from auditor.model.host import Host
-from auditor.model.observation import Cause, Check
+from auditor.model.observation import Check
 from auditor.model.record import Replica
 from auditor.model.result import Finding
-from auditor.model.workload import Style
 from auditor.naming import host_name
 from auditor.units.display import amount_text, rough_amount_text, rough_bytes_text
 
@@ -53,6 +52,8 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     if check.verdict in ("enforced", "configured"):
         yield from _cpuset_ceiling(replica, check)
         yield from _raised(check, host)
+        if check.resource in replica.observation.adopted:
+            yield _undeclared(replica, check, last_hop)
         if not arrived(check.resource, check.values["declared"], check.values[last_hop], host.hop(last_hop)):
             holder = "pod's status" if replica.pod else "engine"
             finding = ENGINE_DISAGREES(
@@ -74,7 +75,7 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
         yield from () if replica.pod else _unit_slip(check, last_hop)
     elif check.verdict == "undeclared":
         hop = next(name for name, amount in check.values.items() if amount is not None)
-        yield undeclared(check, hop, style_of(replica), cause_of(replica, check, hop))
+        yield _undeclared(replica, check, hop)
     elif check.verdict == "soft" and check.lost_at:
         finding = SOFT_SETTING_LOST(
             f"the {NAMES[check.resource]} setting ({value_at(check, 'declared')}), which caps nothing, was"
@@ -84,14 +85,15 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
         yield explained(finding, None if cannot_enforce(host, check.resource) else cause_of(replica, check))
 
 
-def undeclared(check: Check, hop: str, style: Style | None, cause: Cause | None) -> Finding:
+def _undeclared(replica: Replica, check: Check, hop: str) -> Finding:
+    cause = cause_of(replica, check, hop)
     finding = LIMIT_UNDECLARED(
         f"a {NAMES[check.resource]} limit of {value_at(check, next(reversed(check.values)))} that nothing"
         f" declares is in effect, first seen at {hop}.",
         "",
     )
-    otherwise = f". Otherwise: {cause.fix}" if cause else ", or create the container again without it."
-    fix = f"Declare it with {setting(check.resource, style)}{otherwise}"
+    otherwise = cause.fix[0].lower() + cause.fix[1:] if cause else "create the container again without it."
+    fix = f"Declare it with {setting(check.resource, style_of(replica))}, or {otherwise}"
     return replace(explained(finding, cause), fix=fix)
 
 

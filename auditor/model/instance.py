@@ -108,7 +108,8 @@ class Instance(Struct, frozen=True, kw_only=True):
     container: str | None = None
     # Its deployer's number for it, which outlasts the container.
     number: int | None = None
-    created: int = 0
+    # In seconds since 1970.
+    created: float = 0
     phase: Phase = "live"
     # A rollout that is making progress will replace it, so it is held to its own spec and is not counted.
     outgoing: bool = False

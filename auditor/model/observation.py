@@ -163,6 +163,8 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Only for a container whose counters were high enough to be read again.
     window: Window | None = None
     settings: tuple[MemorySetting, ...] = ()
+    # Limits that its discovered file lacks. They are in `declared` as the runtime has them.
+    adopted: tuple[Resource, ...] = ()
 
 
 class Check(Struct, frozen=True, kw_only=True):

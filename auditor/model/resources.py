@@ -64,6 +64,11 @@ class Resources(Struct, frozen=True, omit_defaults=True):
     def without(self, resources: tuple[Resource, ...]) -> "Resources":
         return structs.replace(self, **{_FIELDS[resource]: None for resource in resources})
 
+    def with_those_of(self, other: "Resources", resources: tuple[Resource, ...]) -> "Resources":
+        fields = [_FIELDS[resource] for resource in resources]
+        fields += ["cpu_quota", "cpu_period"] if "cpu" in resources else []
+        return structs.replace(self, **{field: getattr(other, field) for field in fields})
+
     def filled_from(self, limits: Limits) -> "Resources":
         unset = (field for field in Limits.__struct_fields__ if getattr(self, field) is None)
         return structs.replace(self, **{field: getattr(limits, field) for field in unset})

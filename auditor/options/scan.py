@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 @options.checked
 def scan_options(
-    files: Annotated[Files, Flag("Declarations. With none, HostConfig stands for them.", "[FILE]...")] = None,
+    files: Annotated[
+        Files, Flag("Declarations. With none, each local Compose project's own.", "[FILE]...")
+    ] = None,
     *,
     host: Annotated[Texts, Flag("An engine. By default, the docker CLI's. Repeatable.", "URL")] = None,
     context: Annotated[Texts, Flag("A Docker context. Repeatable.", "NAME")] = None,
@@ -28,6 +30,7 @@ def scan_options(
     label: Annotated[Texts, Flag("Only containers with this label.", "KEY[=VALUE]")] = None,
     exclude: Annotated[Texts, Flag("Leave out those with this name.", "GLOB")] = None,
     exclude_label: Annotated[Texts, Flag("Leave out those with this label.", "KEY[=VALUE]")] = None,
+    no_discover: Annotated[bool, Flag("Do not read the Compose files that containers' labels name.")] = False,
     agent: Annotated[bool, Flag("Read remote kernels from a read-only container, then remove it.")] = False,
     image: Annotated[str | None, Flag("The agent's busybox image.", "REF")] = None,
     pull: Annotated[bool, Flag("Allow the agent's image to be pulled.")] = False,
@@ -69,6 +72,7 @@ def scan_options(
         matches=many(match),
         selection=Selection(many(name), many(label), many(exclude), many(exclude_label)),
         policy=policy.policy_of(config, fail_on, require, allow_unverified=allow_unverified),
+        discover=not (files or no_discover),
         agent=agent,
         image=image,
         pull=pull,

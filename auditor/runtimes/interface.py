@@ -7,7 +7,7 @@ from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.record import StandInImage
 from auditor.model.result import Finding
-from auditor.model.workload import Container, Workload
+from auditor.model.workload import Container, Input, Workload
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
@@ -40,6 +40,8 @@ class Runtime(Protocol):
     image: StandInImage | None = None
     # Whether files limit a scan to their own workloads.
     only_declared: bool = False
+    # The files that `discover` led to.
+    discovered: tuple[Input, ...] = ()
 
     @property
     def hosts(self) -> Sequence[Host]:
@@ -68,6 +70,14 @@ class Runtime(Protocol):
     def killed(self) -> list[Instance]:
         """The stopped containers that an OOM kill may have ended, inspected."""
         return []
+
+    def discover(self, some: Sequence[Instance]) -> None:
+        """Start to look for the files that these were deployed from. `explain` takes up the result."""
+        return
+
+    def explain(self, some: Sequence[Instance]) -> list[Instance]:
+        """The last step of a scan: add what was discovered, and a `Cause` wherever a limit differs."""
+        return list(some)
 
     def labels_of(self, workload: Workload) -> Mapping[str, str]:
         """Those that a replica is known to have, even one that is absent."""

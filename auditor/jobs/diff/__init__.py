@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from auditor.jobs.diff.baseline import on_equal_terms
 from auditor.jobs.diff.findings import change_findings, record_findings
 from auditor.jobs.diff.limits import Outcome, check_of, outcome_of, outcome_of_new, side_of
 from auditor.jobs.diff.news import new_failures, uncompared_failures, unexplained, without_limits
@@ -29,6 +30,7 @@ def diff(old_path: str, new_path: str, policy: Policy) -> Drift:
     if also := in_force(policy.accept):
         new = judged_record(replace(new, policy=replace(new.policy, accept=(*new.policy.accept, *also))))
     pairs, reasons = pairs_of(old, new), AcceptedFailures(new)
+    old = on_equal_terms(old, new)
     changes = []
     tally: Counter[Outcome] = Counter()
     for outcome, replica, resource, before, after in _compare(old, new, pairs):

@@ -12,6 +12,7 @@ from auditor import runtimes
 from auditor.jobs import flow
 from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.scan.matching import Matcher
+from auditor.jobs.scan.other_projects import without_other_projects
 from auditor.jobs.scan.replica_counts import ReplicaCounts
 from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.transit import transit_findings
@@ -47,6 +48,7 @@ class ScanOptions(NamedTuple):
     runtime: str = runtimes.DEFAULT
     namespaces: Sequence[str] = ()
     insecure_kubelets: bool = False
+    discover: bool = False
 
 
 def scan(options: ScanOptions, caller: Caller) -> Record:
@@ -71,7 +73,10 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
         recording.update(engines=tuple(runtime.hosts))
         if all(host.error for host in runtime.hosts):
             raise AuditorError(*(Problem("engine", host.error or "") for host in runtime.hosts))
+        matches, others = without_other_projects(matches, matcher.targets, options.selection)
         counts = ReplicaCounts(matches, matcher.targets, options.selection, runtime)
+        if options.discover:
+            runtime.discover(counts.instances)
         seen = list(map(_as_listed, flow.look(runtime, counts.instances)))
         recording.add_findings(transit_findings(seen))
         seen = [each for each in seen if not each.passing]
@@ -81,7 +86,9 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
             progress("Reading the kernels")
         seen = flow.look_closer(runtime, seen, session)
         seen, ended = with_usage(runtime, seen, options.selection)
-    recording.add_findings((*counts.findings, *idle_keys(instances, options.policy)))
+        seen = runtime.explain(seen)
+    recording.update(discovered=runtime.discovered)
+    recording.add_findings((*counts.findings, *others, *idle_keys(instances, options.policy)))
     flow.conclude(recording, runtime, seen, ended)
 
 

@@ -7,6 +7,10 @@ from auditor.model.host import Hop
 # Compose, which reads the declaration, holds CPUs as a float. So any hop may have either spelling.
 _FLOAT = ("float32",)
 
+OLD_API_FIX = (
+    "Deploy with a current docker CLI and without DOCKER_API_VERSION: below 1.41 the pids limit is dropped."
+)
+
 HOPS = (
     Hop(
         "envelope",
@@ -33,8 +37,8 @@ HOPS = (
         "service",
         "deployer",
         _FLOAT,
-        "Deploy with a current docker CLI and without DOCKER_API_VERSION (below 1.41 the pids limit is "
-        "dropped), and write the limits under `deploy.resources.limits`.",
+        "Write the limit under `deploy.resources.limits`, and run `docker stack deploy` again. If it is lost"
+        " even so, look for a proxy or plug-in that rewrites the service's spec.",
     ),
     Hop(
         "task",

@@ -144,6 +144,8 @@ def with_inspection(instance: Instance, answer: Inspection | EngineError, host: 
         instance,
         id=answer.id,
         name=answer.name.lstrip("/"),
+        # The listing has whole seconds, too coarse to tell whether a file is newer.
+        created=instance.created and (answer.created_at or instance.created),
         cgroup=CgroupRef(answer.id, answer.state.pid) if state in ("running", "paused") else None,
         host_config=answer.host_config.as_given(),
         placement=placement,

@@ -1,12 +1,13 @@
 """A container as a listing shows it, and what its deployer's labels say that it is."""
 
+import os
 import re
 import time
 
 from auditor.model.instance import Instance, Phase, ServiceName
 from auditor.model.observation import Observation
 from auditor.model.placement import Placement
-from auditor.model.workload import Workload
+from auditor.model.workload import ComposeProject, Workload
 from auditor.naming import host_name
 from auditor.runtimes.docker.api import Query
 from auditor.runtimes.docker.client import Engine
@@ -15,8 +16,10 @@ from auditor.runtimes.docker.swarm.objects import STACK_LABEL
 
 COMPOSE = "com.docker.compose."
 SWARM = "com.docker.swarm."
+CONFIG_HASH = f"{COMPOSE}config-hash"
+NOMAD_ALLOCATION = "com.hashicorp.nomad.alloc_id"
 ORCH_SERVICE = "orch.service_id"
-_PODMAN_COMPOSE = "io.podman.compose."
+PODMAN_COMPOSE = "io.podman.compose."
 
 _POD_CONTAINER = "io.kubernetes.container.name"
 
@@ -81,6 +84,36 @@ def is_task(instance: Instance) -> bool:
     return instance.service is not None and instance.service.deployer == "swarm"
 
 
+def is_orchestrated(instance: Instance) -> bool:
+    """Something else would undo, or be upset by, a change to the container itself."""
+    kubelets = "io.kubernetes.pod.uid"
+    return not instance.labels.keys().isdisjoint(
+        (f"{SWARM}service.name", ORCH_SERVICE, NOMAD_ALLOCATION, kubelets)
+    )
+
+
+def project_of(instance: Instance) -> ComposeProject | None:
+    """What a Compose container says that it was made from. Anybody may have written that."""
+    if instance.service is None or instance.service.deployer != "compose":
+        return None
+    folder = instance.labels.get(f"{COMPOSE}project.working_dir", "")
+    files, env_files = (
+        [name for name in instance.labels.get(f"{COMPOSE}project.{key}", "").split(",") if name]
+        for key in ("config_files", "environment_file")
+    )
+    # Compose 1 and podman-compose keep paths as they were typed, and the folder is the first file's.
+    typed = os.path.dirname(files[0]) if files and not files[0].startswith("/") else ""  # noqa: PTH120
+
+    def located(name: str) -> str:
+        if name.startswith("/") or name == "-" or ":" in name:
+            return name
+        return os.path.normpath(f"{folder}/{os.path.relpath(f'{folder}/{name}', f'{folder}/{typed}')}")
+
+    return ComposeProject(
+        instance.service.project, folder, tuple(map(located, files)), tuple(map(located, env_files))
+    )
+
+
 def services_of(workload: Workload) -> tuple[ServiceName, ...]:
     if workload.project is not None:
         project, name = workload.project.name, workload.service
@@ -117,10 +150,10 @@ def _service_and_number(container: str, labels: dict[str, str]) -> tuple[Service
         return ServiceName("orch", "", service_id), ""
     project, name = labels.get(f"{COMPOSE}project"), labels.get(f"{COMPOSE}service")
     number = labels.get(f"{COMPOSE}container-number", "")
-    if podman_project := labels.get(f"{_PODMAN_COMPOSE}project"):
+    if podman_project := labels.get(f"{PODMAN_COMPOSE}project"):
         named = re.fullmatch(rf"{re.escape(podman_project)}[-_](.+)[-_](\d+)", container)
         project = project or podman_project
-        name = name or labels.get(f"{_PODMAN_COMPOSE}service") or (named[1] if named else None)
+        name = name or labels.get(f"{PODMAN_COMPOSE}service") or (named[1] if named else None)
         number = number or (named[2] if named else "")
     # Compose puts its project, service and version on images that it builds, whoever then runs them.
     inherited = f"{COMPOSE}version" in labels and not number

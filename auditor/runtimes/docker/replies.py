@@ -1,5 +1,7 @@
 """The parts of the engine's replies that we read. Of a command and an environment, only sizes get further."""
 
+from datetime import datetime
+
 from msgspec import Struct, ValidationError, convert, field, structs
 
 from auditor.model.observation import State
@@ -116,12 +118,20 @@ class Inspection(Reply, frozen=True):
     args: list[str] | None = None
     restart_count: int = 0
     mounts: list[Mount] | None = None
+    created: str = ""
     config: _Config = _Config()
     network_settings: _NetworkSettings | None = None
 
     @property
     def labels(self) -> dict[str, str]:
         return self.config.labels or {}
+
+    @property
+    def created_at(self) -> float | None:
+        try:
+            return datetime.fromisoformat(self.created).timestamp()
+        except ValueError:
+            return None
 
     @property
     def phase(self) -> State:

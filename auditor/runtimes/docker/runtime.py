@@ -11,7 +11,7 @@ from auditor.model.instance import CountScope, Instance, ServiceName
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
 from auditor.naming import host_name, listed
-from auditor.runtimes.docker import inspection, labels, usage
+from auditor.runtimes.docker import causes, inspection, labels, pods, usage
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.fleet import Member, endpoints_of, list_fleet
 from auditor.runtimes.interface import Runtime, ScanQuery
@@ -20,6 +20,7 @@ from auditor.runtimes.threads import as_they_finish
 if TYPE_CHECKING:
     from auditor.lab.session import Session
     from auditor.model.diagnosis import Diagnosis
+    from auditor.runtimes.docker.discovery import Discovery
     from auditor.runtimes.docker.lab import DockerLab
 
 
@@ -36,6 +37,7 @@ class Docker(Runtime):
         # The tasks that only a manager has spoken of, by their containers' names.
         self._unlisted: set[str | None] = set()
         self._lab: DockerLab | None = None
+        self._discovery: Discovery | None = None
 
     @classmethod
     def of_lab(cls, lab: "DockerLab") -> Self:
@@ -50,6 +52,9 @@ class Docker(Runtime):
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
         members = self._list(stopped_too=bool(declared))
+        for member in members:
+            if member.engine and member.host.product == "podman":
+                member.instances = pods.with_pods(member.engine, member.instances, declared)
         if any(member.host.swarm_manager for member in members):
             from auditor.runtimes.docker.swarm.scan import add_tasks
 
@@ -68,6 +73,9 @@ class Docker(Runtime):
         return self._members
 
     def services_of(self, workload: Workload) -> Sequence[ServiceName]:
+        if workload.dialect == "kubernetes":
+            played = any(member.host.product == "podman" for member in self._list(stopped_too=True))
+            return (pods.service_of(workload),) if played else ()
         return labels.services_of(workload)
 
     def labels_of(self, workload: Workload) -> Mapping[str, str]:
@@ -75,12 +83,25 @@ class Docker(Runtime):
 
     def deployed_together(self) -> dict[tuple[str, ...], str]:
         return {
-            tuple(files.split(",")): each.service.project
+            project.files: project.name
             for member in self._list(stopped_too=True)
             for each in member.instances
-            if each.service and each.phase == "live"
-            if (files := each.labels.get(f"{labels.COMPOSE}project.config_files"))
+            if each.phase == "live" and (project := labels.project_of(each))
         }
+
+    def discover(self, some: Sequence[Instance]) -> None:
+        if any(each.service and each.service.deployer == "compose" for each in some):
+            from auditor.runtimes.docker.discovery import Discovery
+
+            self._discovery = Discovery(some, self._members, self._query.timeout)
+            self._connections.callback(self._discovery.close)
+
+    def explain(self, some: Sequence[Instance]) -> list[Instance]:
+        if found := self._discovery:
+            some = found.declare(some)
+            self.findings += found.findings
+            self.discovered = tuple(found.inputs)
+        return causes.explain(some, self._members, found.projects if found else {}, self._query.timeout)
 
     def inspect(self, some: Sequence[Instance]) -> list[Instance]:
         return self._on_each_host(inspection.inspect, some)

@@ -46,10 +46,8 @@ def resolve(
 
     Compose's own refusal is an `InputError`, with those values hidden. `layers` saves a second reading.
     """
-    arguments = [*find_compose(), *project_arguments(project), "config", "--format", "json", *options]
-    status, output, errors = _run(
-        arguments, project, timeout, {**os.environ, **variables} if variables else None
-    )
+    environment = {**os.environ, **variables} if variables else None
+    status, output, errors = run_config(project, ["--format", "json", *options], timeout, environment)
     if status != 0:
         raise RefusedError(errors.decode(errors="replace"), layers or Layers(project))
     try:
@@ -58,9 +56,11 @@ def resolve(
         raise AuditorError(Problem("tool", "`compose config --format json` did not print JSON.")) from error
 
 
-def _run(
-    arguments: list[str], project: ComposeProject, timeout: float, environment: Mapping[str, str] | None
+def run_config(
+    project: ComposeProject, options: Sequence[str], timeout: float, environment: Mapping[str, str] | None
 ) -> tuple[int, bytes, bytes]:
+    """Its status, output and errors. Both texts may hold secrets."""
+    arguments = [*find_compose(), *project_arguments(project), "config", *options]
     pipe = subprocess.PIPE
     # In a group of its own, so that a deadline also ends the plug-in that the docker CLI starts.
     with subprocess.Popen(

@@ -9,7 +9,7 @@ from auditor.files import note_inputs
 from auditor.model.workload import ComposeProject, Origin
 from auditor.sources.compose import discovery
 from auditor.sources.documents import Document, Node, SourceFile, documents, read_files
-from auditor.sources.files import STANDARD_INPUT
+from auditor.sources.files import STANDARD_INPUT, absolute
 from auditor.sources.yaml_tree import MAX_NESTING
 
 
@@ -28,9 +28,10 @@ class Layers:
     def __init__(self, project: ComposeProject, given: Sequence[Document] = ()) -> None:
         self.project = project
         self.sources: list[SourceFile] = []
-        self.env_files = discovery.env_paths(Path(project.directory), project.env_files)
+        self.env_files = self._own_env_files()
         self._by_path: dict[Path, list[Document]] = {}
         self._services: dict[str, list[Written]] = {}
+        self._laid: set[tuple[Path, Path]] = set()
         self.included: set[Path] = set()
         self.documents = list(given) or [found for path in self._top_files() for found in self._open(path)]
         self.sources += dict.fromkeys(document.source for document in given)
@@ -70,6 +71,9 @@ class Layers:
         included = self.definitions(service)
         return included[-1].origin if included else Origin(self.first_file)
 
+    def _own_env_files(self) -> list[Path]:
+        return discovery.env_paths(Path(self.project.directory), self.project.env_files)
+
     def _top_files(self) -> list[Path]:
         named = [Path(file) for file in self.project.files]
         return named or discovery.project_files(Path(self.project.directory), self.project.env_files)
@@ -87,15 +91,18 @@ class Layers:
         return self._by_path[path]
 
     def _lay(self, document: Document, folder: Path, depth: int) -> None:
-        for entry in _items(document.node.get("include")):
-            self.env_files += [folder / name for name in _texts(entry.get("env_file"))]
-            for name in _texts(entry.get("path") or entry):
-                path = Path(os.path.normpath(folder / name))
-                if path not in self.included and depth < MAX_NESTING:
+        for entry in items(document.node.get("include")):
+            self.env_files += [folder / name for name in texts(entry.get("env_file"))]
+            paths = [absolute(folder / name) for name in texts(entry.get("path") or entry)]
+            homes = [absolute(folder / name) for name in texts(entry.get("project_directory"))]
+            for path in paths:
+                home = homes[0] if homes else paths[0].parent
+                if (path, home) not in self._laid and depth < MAX_NESTING:
+                    self._laid.add((path, home))
                     self.included.add(path)
-                    self.env_files.append(path.parent / ".env")
+                    self.env_files.append(home / ".env")
                     for included in self._open(path):
-                        self._lay(included, path.parent, depth + 1)
+                        self._lay(included, home, depth + 1)
         services = document.node.get("services")
         for name in services.value if services and isinstance(services.value, dict) else ():
             self._services.setdefault(name, []).extend(reversed(list(self._chain(document, folder, name))))
@@ -106,13 +113,13 @@ class Layers:
             if (node := document.node.get("services", name)) is None:
                 return
             yield Written(document.file, node)
-            for entry in _items(node.get("env_file")):
-                note_inputs(*(folder / file for file in _texts(entry.get("path") or entry)))
-            bases = _texts(node.get("extends", "service") or node.get("extends"))
+            for entry in items(node.get("env_file")):
+                note_inputs(*(folder / file for file in texts(entry.get("path") or entry)))
+            bases = texts(node.get("extends", "service") or node.get("extends"))
             if not bases:
                 return
             name = bases[0]
-            for file in _texts(node.get("extends", "file")):
+            for file in texts(node.get("extends", "file")):
                 path = Path(os.path.normpath(folder / file))
                 if not (found := self._open(path)):
                     return
@@ -123,9 +130,9 @@ def _is_here(path: Path) -> bool:
     return path.is_relative_to(Path.cwd())
 
 
-def _items(node: Node | None) -> list[Node]:
+def items(node: Node | None) -> list[Node]:
     return [] if node is None else node.items()
 
 
-def _texts(node: Node | None) -> list[str]:
-    return [item.value for item in _items(node) if isinstance(item.value, str)]
+def texts(node: Node | None) -> list[str]:
+    return [item.value for item in items(node) if isinstance(item.value, str)]

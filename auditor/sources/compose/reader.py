@@ -196,7 +196,7 @@ def _service(
             [p for p in paths if lookup(service, *p)] or [p for p in paths if layers.written(name, *p)]
         )[:1]
     )
-    style = service_style(service) or usual_style
+    style, not_tried = service_style(service) or usual_style, tuple(filter(service.get, _NOT_TRIED))
     workload = Workload(
         name=name,
         dialect="compose",
@@ -204,9 +204,7 @@ def _service(
         replicas=placement.replicas(service),
         requests=requests,
         limits=resources.limits,
-        containers=(
-            Container(resources, None, tuple(filter(service.get, _NOT_TRIED)), origins, style=style),
-        ),
+        containers=(Container(resources, None, not_tried, origins, style=style),),
         ports=ports,
         stack_ports=stack_ports,
         placement=placement.rules(service),

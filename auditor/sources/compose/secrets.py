@@ -10,6 +10,7 @@ from auditor.naming import listed
 from auditor.sources.compose import discovery
 from auditor.sources.compose.config import RefusedError, resolve
 from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.variables import uses_in
 from auditor.sources.documents import Node
 
 _UNSET = re.compile(r'required variable (\w+) is missing|The \\?"(\w+)\\?" variable is not set')
@@ -49,8 +50,8 @@ def _spare(layers: Layers, needs_ports: bool) -> dict[str, str]:
     """A stand-in for each variable that is written, and that nothing which we report depends on."""
     used: dict[str, set[str]] = {}
     for field, node in _fields(layers):
-        for name in _variables(node):
-            used.setdefault(name, set()).add(field)
+        for use in uses_in(node):
+            used.setdefault(use.name, set()).add(field)
     deciding = (*_SIZING, "name", "include", *(("ports", "network_mode") if needs_ports else ()))
     needed = {name for name, fields in used.items() if any(each.startswith(deciding) for each in fields)}
     # An env file may make one variable of others, and of those above it only.
@@ -77,14 +78,6 @@ def _fields(layers: Layers) -> Iterator[tuple[str, Node]]:
 
 def _entries(node: Node) -> list[tuple[str, Node]]:
     return list(node.value.items()) if isinstance(node.value, dict) else []
-
-
-def _variables(node: Node) -> Iterator[str]:
-    if isinstance(node.value, str):
-        yield from _VARIABLE.findall(node.value.replace("$$", ""))
-    else:
-        for child in node.value.values() if isinstance(node.value, dict) else node.value:
-            yield from _variables(child)
 
 
 def _said(layers: Layers, variables: list[str], env_file: bool) -> Iterator[Finding]:

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from auditor.model.instance import Instance
-from auditor.model.observation import State
+from auditor.model.observation import Cause, State
 from auditor.model.placement import Placement
 from auditor.model.resources import Requests, Resources
+from auditor.model.workload import Style
 from auditor.runtimes.deployment import PlannedContainer, beyond_host
 from auditor.runtimes.docker.client import Engine
+from auditor.runtimes.docker.hops import OLD_API_FIX
 from auditor.runtimes.docker.swarm import api as swarm
 from auditor.runtimes.docker.swarm.objects import Service, Task
 from auditor.runtimes.docker.swarm.specs import Spec
@@ -88,7 +90,13 @@ class Decisions:
             unread = f"Swarm put it on {node}, and a manager reads only its own containers"
         container_id = task.container_id if here and task.status.state != "rejected" else None
         row = one.made(container_id, hops=hops, state=state, reason=reason, kernel_unread=unread)
-        return replace(row, placement=placement)
+        style: Style | None = "stack" if spec.printed is not None else None
+        causes = (
+            (Cause("service", "", OLD_API_FIX, ("pids",)),)
+            if spec.resources.pids != hops["service"].pids
+            else ()
+        )
+        return replace(row, placement=placement).seen(style=style, causes=causes)
 
     def _state(self, spec: Spec, task: Task, here: bool) -> tuple[State, str | None]:
         if task.status.state == "running":
