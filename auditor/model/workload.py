@@ -84,6 +84,7 @@ class Container(Struct, frozen=True):
     origin: Origin | None = None
     # Set where its dialect has several.
     style: Style | None = None
+    is_init: bool = False
 
 
 class ComposeProject(Struct, frozen=True):

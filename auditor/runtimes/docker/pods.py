@@ -27,7 +27,7 @@ class _Pod(Reply, frozen=True):
 
 
 def service_of(workload: Workload) -> ServiceName:
-    return ServiceName(DEPLOYER, "", workload.name.rpartition("/")[2])
+    return ServiceName(DEPLOYER, "", workload.service)
 
 
 def with_pods(engine: Engine, instances: list[Instance], declared: Sequence[Workload]) -> list[Instance]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from auditor.model.host import Host
-from auditor.model.instance import CountScope, Instance, ServiceName
+from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.result import Finding
-from auditor.model.workload import Workload
+from auditor.model.workload import Container, Workload
 from auditor.naming import host_name, listed
 from auditor.runtimes.docker import causes, inspection, labels, pods, usage
 from auditor.runtimes.docker.client import Engine
@@ -77,6 +77,10 @@ class Docker(Runtime):
             played = any(member.host.product == "podman" for member in self._list(stopped_too=True))
             return (pods.service_of(workload),) if played else ()
         return labels.services_of(workload)
+
+    def expected(self, workload: Workload, container: Container) -> Mapping[CountScope, Expected] | None:
+        # Podman removes an init container once it has run.
+        return {} if container.is_init and self.services_of(workload) else None
 
     def labels_of(self, workload: Workload) -> Mapping[str, str]:
         return labels.labels_of(workload)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ _PINNED = {
     "DOCKER_HOST": f"unix://{os.devnull}",
     "DOCKER_CONTEXT": "",
 }
+_CPUSET = re.compile(r"[0-9, -]*")
 _TAKE_PATHS = ("volumes", "devices", "build", "tmpfs")
 _TAKE_BOOLEANS = ("privileged", "read_only", "tty", "stdin_open", "init")
 
@@ -62,6 +64,11 @@ def _read(project: ComposeProject, running: Collection[str], timeout: float) -> 
         status, output, _ = run_config(layers.project, ["--format", "json", *options], timeout, environment)
         if status == 0:
             declared = declarations_of(json.loads(output), layers, lambda project, text: "")
+            # Of all that is kept, only a cpuset is text, and so could carry a variable's value.
+            if not all(
+                _CPUSET.fullmatch(each.containers[0].resources.cpuset or "") for each in declared.workloads
+            ):
+                raise UnreadError("one of its cpusets is not a list of CPUs")
             lacking = tuple(name for name in stand_ins if name not in ours)
             return FoundProject(declared, Provenance(layers, timeout, environment, options), lacking)
     raise UnreadError("Compose refuses its files as they are now, without the shell that deployed them")

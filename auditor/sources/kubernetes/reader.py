@@ -155,6 +155,7 @@ def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Itera
                 + pod_level,
                 tuple((name, located.origin(*path, name)) for name in CORE_RESOURCES if name in limits),
                 located.origin(*root, group, index),
+                is_init=group == "initContainers",
             )
 
 
