@@ -29,8 +29,8 @@ def diff(old_path: str, new_path: str, policy: Policy) -> Drift:
     old, new = read_record(old_path), read_record(new_path)
     if also := in_force(policy.accept):
         new = judged_record(replace(new, policy=replace(new.policy, accept=(*new.policy.accept, *also))))
-    pairs, reasons = pairs_of(old, new), AcceptedFailures(new)
     old = on_equal_terms(old, new)
+    pairs, reasons = pairs_of(old, new), AcceptedFailures(new)
     changes = []
     tally: Counter[Outcome] = Counter()
     for outcome, replica, resource, before, after in _compare(old, new, pairs):

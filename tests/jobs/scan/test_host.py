@@ -203,7 +203,7 @@ def test_a_strangers_limit_does_not_pass_a_file_that_has_nothing_to_check(
     if not service:
         engine.run("web", compose_labels("web"))
 
-    done = auditor("scan", compose_file(web=service))
+    done = auditor("scan", compose_file(web=service), "--name", "*")
 
     assert done.status == 3
     assert done.stdout.startswith("NOT CHECKED: the scan is incomplete (nothing-checked)")

@@ -53,7 +53,7 @@ def containers_of(result, workload):
 
 
 def test_only_the_projects_own_replicas_match_and_keep_their_numbers(scan, compose_file):
-    result = scan(compose_file(web=WEB))
+    result = scan(compose_file(web=WEB), "--name", "*")
 
     assert containers_of(result, "web") == {1: "shop-web-1", 3: "shop-web-3"}
     assert containers_of(result, "other/web") == {1: "other-web-1"}

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.system
 MANIFEST = """
 apiVersion: v1
 kind: Pod
-metadata: {name: api}
+metadata: {name: api, annotations: {io.podman.annotations.init.container.type: always}}
 spec:
   hostNetwork: true
   terminationGracePeriodSeconds: 0
