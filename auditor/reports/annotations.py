@@ -40,7 +40,8 @@ def annotations_of(result: Result) -> Annotations:
 
 def text_of(finding: Finding) -> str:
     lead = "Not checked: " if finding.severity == "unchecked" else ""
-    return f"{lead}{finding.message}" + (f"\nFix: {finding.fix}" if finding.fix else "")
+    lines = f"{lead}{finding.message}", finding.fix and f"Fix: {finding.fix}", finding.command
+    return "\n".join(filter(None, lines))
 
 
 def from_top(file: str | None) -> str | None:

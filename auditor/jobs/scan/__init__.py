@@ -12,7 +12,7 @@ from auditor import runtimes
 from auditor.jobs import flow
 from auditor.jobs.recording import Caller, Recording
 from auditor.jobs.scan.matching import Matcher
-from auditor.jobs.scan.other_projects import without_other_projects
+from auditor.jobs.scan.other_projects import OtherProjects
 from auditor.jobs.scan.replica_counts import ReplicaCounts
 from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.transit import transit_findings
@@ -73,8 +73,8 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
         recording.update(engines=tuple(runtime.hosts))
         if all(host.error for host in runtime.hosts):
             raise AuditorError(*(Problem("engine", host.error or "") for host in runtime.hosts))
-        matches, others = without_other_projects(matches, matcher.targets, options.selection)
-        counts = ReplicaCounts(matches, matcher.targets, options.selection, runtime)
+        others = OtherProjects(matcher.targets, options.selection)
+        counts = ReplicaCounts(others.leave_out(matches), matcher.targets, options.selection, runtime)
         if options.discover:
             runtime.discover(counts.instances)
         seen = list(map(_as_listed, flow.look(runtime, counts.instances)))
@@ -88,8 +88,8 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
         seen, ended = with_usage(runtime, seen, options.selection)
         seen = runtime.explain(seen)
     recording.update(discovered=runtime.discovered)
-    recording.add_findings((*counts.findings, *others, *idle_keys(instances, options.policy)))
-    flow.conclude(recording, runtime, seen, ended)
+    recording.add_findings((*counts.findings, *others.findings, *idle_keys(instances, options.policy)))
+    flow.conclude(recording, runtime, seen, [each for each in ended if not others.has(each)])
 
 
 def _as_listed(instance: Instance) -> Instance:
