@@ -1,17 +1,19 @@
 """Read declarations and add up their budgets. No engine is involved."""
 
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from auditor.judge.acceptance import declared_subjects
-from auditor.judge.catalogue.declarations import SETTING_NOT_CHECKED
+from auditor.judge.catalogue.declarations import AUTOSCALER_TARGET_MISSING, SETTING_NOT_CHECKED
 from auditor.judge.catalogue.limits import LIMIT_REQUIRED
 from auditor.judge.policy import judged, required_but_unset
 from auditor.judge.wording import unset_text
 from auditor.model.record import Policy
 from auditor.model.resources import Limits, Requests
-from auditor.model.result import Finding
+from auditor.model.result import Finding, InputError, Problem
 from auditor.model.validation import Budget, Validation, WorkloadBudget
 from auditor.model.workload import Declarations, Workload
 from auditor.naming import listed
@@ -22,22 +24,33 @@ from auditor.sources.files import absolute
 def validate(
     files: Sequence[str], options: ReadOptions, policy: Policy, *, changed: bool = False
 ) -> Validation:
-    """With `changed`, this folder is read as far as `files` bear on it. The configuration bears on all."""
+    """With `changed`, this folder is read as far as `files` bear on it."""
     options = replace(options, needed="limits", excluded=policy.exclude)
-    paths = frozenset(map(absolute, files))
-    if changed and not (policy.config and absolute(policy.config) in paths):
-        options = replace(options, changed=paths)
-    declared = load(files if files and not changed else ["."], options)
+    if changed:
+        options, files = replace(options, changed=_changed(files, policy)), ()
+    declared = load(files or ["."], options)
     # A commit need not touch any declaration.
     is_whole = options.changed is None
     nothing = lint.nothing_declared(declared.workloads) if is_whole else ()
+    # Nor need it touch both an autoscaler and its target.
+    found = (each for each in declared.findings if is_whole or each.code != AUTOSCALER_TARGET_MISSING.code)
     result = Validation(
-        findings=(*_required(declared, policy), *declared.findings, *nothing),
+        findings=(*_required(declared, policy), *found, *nothing),
         workloads=tuple(map(_row, declared.workloads)),
         total=_budget([workload for workload in declared.workloads if workload.replicas]),
     )
     subjects = declared_subjects((*declared.workloads, *declared.overlaid))
     return judged(result, policy, subjects, "validate" if is_whole else None)
+
+
+def _changed(files: Sequence[str], policy: Policy) -> frozenset[Path] | None:
+    """None where that bears on everything, as the configuration does."""
+    here = Path.cwd()
+    for file in files:
+        if not (os.path.lexists(file) and absolute(file).is_relative_to(here)):
+            raise InputError(Problem("file", "--changed takes files that are in the working folder.", file))
+    paths = frozenset(map(absolute, files))
+    return paths if paths and paths.isdisjoint((here, absolute(policy.config or here))) else None
 
 
 def _required(declared: Declarations, policy: Policy) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Which entry of `accept` is about which finding. What follows from that is `policy`'s to say."""
 
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,8 +18,8 @@ _AREAS = {
     "plan": ("declarations", "placement"),
     "quota": ("quota",),
     "run": ("limits", "declarations", "placement"),
-    "scan": ("limits", "scans"),
-    "scan FILE": ("limits", "scans", "declarations"),
+    "scan": ("limits", "scans", "usage"),
+    "scan FILE": ("limits", "scans", "usage", "declarations"),
 }
 
 
@@ -33,8 +34,12 @@ class Subject(NamedTuple):
 
 def declared_subjects(workloads: Iterable[Workload]) -> Iterator[Subject]:
     for workload in workloads:
+        # It is shown so only beside another of its name, and must match without that other too.
+        in_folder = f"{posixpath.dirname(workload.origin.file)}/{workload.service or workload.name}"
         for container in workload.containers:
-            names = names_of((workload.name, workload.full_name), container.name, workload.container_name)
+            names = names_of(
+                (workload.name, workload.full_name, in_folder), container.name, workload.container_name
+            )
             yield Subject(workload.name, container.name, None, names)
 
 

@@ -157,7 +157,7 @@ def required_but_unset(workload: Workload, container: Container, policy: Policy)
         for resource in policy.require
         if container.resources.amount(resource) is None
         and (resource != "pids" or workload.dialect == "compose")
-        and resource not in workload.limited_as_pod
+        and not (workload.whole and workload.whole.resources.amount(resource))
         and not workload.is_test
     ]
 

@@ -131,8 +131,6 @@ class Workload(Struct, frozen=True, kw_only=True):
     stack_ports: tuple[Port, ...] = ()
     # With its project or namespace in front, as in `shop/web`.
     full_name: str | None = None
-    # The resources that are limited for its pod as a whole.
-    limited_as_pod: tuple[Resource, ...] = ()
     # A Helm test hook, which is no part of what is deployed.
     is_test: bool = False
 

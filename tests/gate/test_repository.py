@@ -1,5 +1,8 @@
 """`validate` as the gate of a whole repository."""
 
+import json
+import subprocess
+import sys
 import threading
 from functools import partial
 from pathlib import Path
@@ -114,7 +117,31 @@ def test_only_what_changed_is_checked(repository, write, deployment):
     assert files_at_fault("shop/compose.yaml", "k8s/prod/api.yaml") == set()
     assert files_at_fault("blog/.env") == files_at_fault("parts/web.yaml") == {"parts/web.yaml"}
     assert files_at_fault("k8s/test/api.yaml") == {"k8s/test/api.yaml"}
-    assert files_at_fault(".auditor.yaml") == {"k8s/test/api.yaml", "parts/web.yaml"}
+    with pytest.raises(InputError, match="in the working folder"):
+        files_at_fault("k8s/tset/api.yaml")
+    assert files_at_fault(".auditor.yaml") == files_at_fault() == {"k8s/test/api.yaml", "parts/web.yaml"}
+
+
+def test_an_entry_for_one_folder_holds_when_that_alone_is_read(write, deployment):
+    write({f"k8s/{place}/a.yaml": deployment(memory="") for place in ("prod", "test")})
+    accept = [{"code": "limit-required", "workload": "k8s/test/api", "reason": "a"}]
+    write({".auditor.yaml": json.dumps({"require": ["memory"], "accept": accept})})
+    assert failing(library.load()) == [("limit-required", "k8s/prod/a.yaml", 11)]
+    assert (
+        library.load("k8s/test").exit_status == library.load("k8s/test/a.yaml", changed=True).exit_status == 0
+    )
+
+
+@pytest.mark.system
+def test_the_line_for_a_kustomization_finds_the_limit_that_it_removes(write, deployment):
+    patch = [{"op": "remove", "path": "/spec/template/spec/containers/0/resources/limits/memory"}]
+    patches = [{"target": {"name": "api"}, "patch": json.dumps(patch)}]
+    write({"my app/kustomization.yaml": json.dumps({"resources": ["a.yaml"], "patches": patches})})
+    write({"my app/a.yaml": deployment(), ".auditor.yaml": POLICY})
+    (finding,) = library.load().findings
+    line = f"PATH={Path(sys.executable).parent}:$PATH; {finding.fix.split('`')[1]}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert (done.returncode, "limit-required" in done.stdout) == (2, True), done.stderr
 
 
 @pytest.mark.parametrize(("hook", "status"), [("test", 0), ("test-success", 0), ("'test,pre-install'", 2)])

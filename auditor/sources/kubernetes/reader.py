@@ -129,7 +129,6 @@ def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scale
         ports=host_ports(spec),
         placement=placement_rules(spec, labels, daemon=maker.kind == "DaemonSet", has_claims=has_claims),
         full_name=f"{maker.metadata.namespace or 'default'}/{maker.name}",
-        limited_as_pod=tuple(each for each in CORE_RESOURCES if spec.resources.limits.get(each)),
         is_test=_is_test_hook(located.data),
     )
 
