@@ -15,16 +15,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from auditor.jobs.quota import review_quota
 from auditor.model.quota import QuotaReview
+from auditor.runtimes.kubernetes.client import Client
+from auditor.runtimes.kubernetes.errors import RefusedError
 from auditor.units.kubernetes import Quantity
-from harness.apiserver import ApiServer, api_server, isolate, wait_for
+from harness.clusters import disposable_cluster, wait_for
 from harness.quota_cases import CLUSTER_OBJECTS, Case, Json, case
 
 _CONTROLLERS = ("Deployment", "StatefulSet", "Job")
+_RUNNING = ("resourcequota", "deployment", "replicaset", "statefulset", "job")
 _LISTED = {
     "v1": ("ResourceQuota", "LimitRange", "Pod", "PersistentVolumeClaim", "Service", "ConfigMap"),
     "apps/v1": ("Deployment", "ReplicaSet"),
@@ -59,49 +63,62 @@ def _path(version: str, kind: str, namespace: str | None = None) -> str:
     return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural}"
 
 
-def _by_namespace(server: ApiServer, version: str, kind: str) -> dict[str, list[Json]]:
+def _expect(server: Client, method: str, path: str, body: object = None) -> Any:
+    media = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    return json.loads(server.send(method, path, body=body, media=media))
+
+
+def _send(server: Client, method: str, path: str, body: object) -> tuple[bool, Any]:
+    """Whether the server took it, and its reply."""
+    try:
+        return True, _expect(server, method, path, body)
+    except RefusedError as error:
+        return False, {"message": str(error).partition(": ")[2]}
+
+
+def _by_namespace(server: Client, version: str, kind: str) -> dict[str, list[Json]]:
     found: dict[str, list[Json]] = {}
-    for item in server.expect("GET", _path(version, kind))["items"]:
+    for item in _expect(server, "GET", _path(version, kind))["items"]:
         found.setdefault(item["metadata"]["namespace"], []).append(
             {"apiVersion": version, "kind": kind} | item
         )
     return found
 
 
-def _settle(server: ApiServer) -> None:
+def _settle(server: Client) -> None:
     """Play the kubelet, by making each controller's pods ready, until no pod comes or goes."""
     seen: set[str] = set()
     changed = time.monotonic()
     while time.monotonic() - changed < _QUIET_SECONDS:
-        pods = [pod["metadata"] for pod in server.expect("GET", "/api/v1/pods?labelSelector=app")["items"]]
+        pods = [pod["metadata"] for pod in _expect(server, "GET", "/api/v1/pods?labelSelector=app")["items"]]
         for pod in pods:
             if pod["uid"] not in seen:
-                server.send("PATCH", f"{_path('v1', 'Pod', pod['namespace'])}/{pod['name']}/status", _READY)
+                _send(server, "PATCH", f"{_path('v1', 'Pod', pod['namespace'])}/{pod['name']}/status", _READY)
         if seen != (seen := {pod["uid"] for pod in pods}):
             changed = time.monotonic()
         time.sleep(0.5)
 
 
-def _prepare(server: ApiServer, cases: list[Case]) -> None:
+def _prepare(server: Client, cases: list[Case]) -> None:
     for item in CLUSTER_OBJECTS:
-        server.expect("POST", _path(item["apiVersion"], item["kind"]), item)
+        _expect(server, "POST", _path(item["apiVersion"], item["kind"]), item)
     for each in cases:
-        server.expect("POST", "/api/v1/namespaces", {"metadata": {"name": each.namespace}})
+        _expect(server, "POST", "/api/v1/namespaces", {"metadata": {"name": each.namespace}})
     for each in cases:
         for item in each.existing:
             path = _path(item["apiVersion"], item["kind"], each.namespace)
-            server.expect("POST", path, item)
+            _expect(server, "POST", path, item)
             if "status" in item:
-                server.expect(
-                    "PATCH", f"{path}/{item['metadata']['name']}/status", {"status": item["status"]}
+                _expect(
+                    server, "PATCH", f"{path}/{item['metadata']['name']}/status", {"status": item["status"]}
                 )
     _settle(server)
     for each in cases:
         for item in each.rules:
-            server.expect("POST", _path("v1", item["kind"], each.namespace), item)
+            _expect(server, "POST", _path("v1", item["kind"], each.namespace), item)
 
     def counted() -> bool:
-        quotas = server.expect("GET", "/api/v1/resourcequotas")["items"]
+        quotas = _expect(server, "GET", "/api/v1/resourcequotas")["items"]
         return all(quota["status"].get("used", {}).keys() == quota["spec"]["hard"].keys() for quota in quotas)
 
     wait_for("every quota's status", counted)
@@ -109,7 +126,7 @@ def _prepare(server: ApiServer, cases: list[Case]) -> None:
     time.sleep(2)
 
 
-def ask_server(server: ApiServer, cases: list[Case]) -> dict[str, Answer]:
+def ask_server(server: Client, cases: list[Case]) -> dict[str, Answer]:
     _prepare(server, cases)
     answers = {each.namespace: Answer() for each in cases}
     for version, kinds in _LISTED.items():
@@ -120,7 +137,7 @@ def ask_server(server: ApiServer, cases: list[Case]) -> dict[str, Answer]:
         for item in each.candidates:
             path = _path(item["apiVersion"], item["kind"], each.namespace)
             method, path = ("PUT", f"{path}/{item['metadata']['name']}") if each.update else ("POST", path)
-            taken, reply = server.send(method, path, item)
+            taken, reply = _send(server, method, path, item)
             answers[each.namespace].refusals.append([] if taken else [reply["message"]])
     _settle(server)
     pods, events = _by_namespace(server, "v1", "Pod"), _by_namespace(server, "v1", "Event")
@@ -213,10 +230,10 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=500)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9))
     options = parser.parse_args()
-    isolate("harness.differential")
     cases = [case(options.seed, number) for number in range(options.cases)]
-    with api_server() as server:
-        version = server.expect("GET", "/version")["gitVersion"]
+    with disposable_cluster([], controllers=_RUNNING) as cluster:
+        server = cluster.client
+        version = _expect(server, "GET", "/version")["gitVersion"]
         print(f"Seed {options.seed}: {len(cases)} cases against kube-apiserver {version}.", flush=True)
         answers = ask_server(server, cases)
 
