@@ -107,7 +107,11 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
     lost_at = None
     for name, hop in observation.hops.items():
         values[name] = _limit(hop, resource)
-        if lost_at is None and not arrived(resource, wanted, values[name], host.hop(name)):
+        if (
+            lost_at is None
+            and values[name] != wanted
+            and not arrived(resource, wanted, values[name], host.hop(name))
+        ):
             lost_at = name
     if observation.state == "not-running":
         return Check(resource=resource, verdict="not-running", values=values)

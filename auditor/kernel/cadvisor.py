@@ -7,6 +7,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -23,7 +24,7 @@ _SAMPLE = re.compile(
     rb"|oom_events_total|threads(?:_max)?|start_time_seconds|scrape_error)|machine_((?:memory|swap)_bytes))"
     rb"(?:\{(.*)\})? (\S+)(?=.*\n)"
 )
-_LABEL = re.compile(r'(?:^|,)(\w+)="((?:[^"\\]|\\.)*)"')
+_LABEL = re.compile(r'(?:^|,)(\w+)="([^"\\]*(?:\\.[^"\\]*)*)"')
 _ESCAPE = re.compile(r"\\(.)")
 # containerd puts the ID in `name`. Under CRI-O and Docker, only the path has it.
 _ID_IN_PATH = re.compile(r"[-/:]([0-9a-f]{64})(?:\.scope)?$")
@@ -77,9 +78,12 @@ class NodeCgroups(Struct, frozen=True):
 
     def ancestors(self, cgroup: Cgroup) -> list[Cgroup]:
         """Those that the page lists, nearest first. It leaves out the folders of a custom cgroup root."""
-        parts = cgroup.path.rstrip("/").split("/")
-        paths = ("/".join(parts[:depth]) or "/" for depth in range(len(parts) - 1, 0, -1))
-        return [self.by_path[path] for path in paths if path in self.by_path]
+        path, found = cgroup.path.rstrip("/"), []
+        while "/" in path:
+            path = path.rpartition("/")[0]
+            if above := self.by_path.get(path or "/"):
+                found.append(above)
+        return found
 
     def pod_of(self, cgroup: Cgroup) -> Cgroup | None:
         return next((each for each in self.ancestors(cgroup) if each.kind == "pod"), None)
@@ -110,14 +114,18 @@ def parse(page: bytes) -> NodeCgroups:
     return NodeCgroups(cgroups, containers, machine_memory, swap, scrape_error, counts_threads)
 
 
-def _by_path(by_labels: Mapping[bytes, _Samples]) -> dict[str, tuple[dict[str, str], dict[bytes, float]]]:
+def _by_path(
+    by_labels: Mapping[bytes, dict[bytes, float]],
+) -> dict[str, tuple[dict[str, str], dict[bytes, float]]]:
     table: dict[str, tuple[dict[str, str], dict[bytes, float]]] = {}
     for label_text, samples in by_labels.items():
         labels = dict(_LABEL.findall(label_text.decode(errors="replace")))
         if b"\\" in label_text:
             labels = {name: _ESCAPE.sub(_unescaped, value) for name, value in labels.items()}
         if path := labels.get("id"):
-            merged = table.setdefault(path, (labels, {}))[1]
+            merged = table.setdefault(path, (labels, samples))[1]
+            if merged is samples:
+                continue
             for metric, value in samples.items():
                 # CPU time may come as a line for each core.
                 merged[metric] = value + (merged.get(metric, 0) if "cpu" in labels else 0)
@@ -167,8 +175,8 @@ def _cgroup(
 
 
 def _whole(samples: _Samples, metric: bytes) -> int | None:
-    value = samples.get(metric, math.nan)
-    return int(value) if 0 <= value < math.inf else None
+    value = samples.get(metric)
+    return int(value) if value is not None and 0 <= value < math.inf else None
 
 
 def _limit(samples: _Samples, metric: bytes) -> Limit:
@@ -194,7 +202,7 @@ def _memory(path: str, samples: _Samples, machine_memory: int | None) -> Limit:
 
 def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone: bool) -> KernelReading:
     """What the page tells of a cgroup, under the names of the files that would tell the same."""
-    files = _limit_files(own)
+    files = dict(_limit_files(own.cpu_quota, own.cpu_period, own.memory, own.threads_max))
     if own.swap:
         is_alone = swap_alone or (isinstance(own.memory, int) and own.swap < own.memory)
         files["memory.swap.max" if is_alone else "memory.memsw.limit_in_bytes"] = str(own.swap)
@@ -210,11 +218,14 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
         # With no pids controller, every cgroup shows none.
         "pids.current": own.threads if own.threads or page.counts_threads else None,
     }
-    above = ((each.path, _limit_files(each)) for each in page.ancestors(own))
     return KernelReading(
         cgroup=own.path,
         files=files | {name: str(value) for name, value in counters.items() if value is not None},
-        ancestors={path: limits for path, each in above if (limits := _only_caps(each))},
+        ancestors={
+            each.path: caps
+            for each in page.ancestors(own)
+            if (caps := _caps(each.cpu_quota, each.cpu_period, each.memory, each.threads_max))
+        },
         page_size=_page_size(own, architecture),
         # Without a figure, the page cannot tell no swap from endless swap, and a kubelet allows none.
         host_swap_bytes=(own.swap if page.machine_swap is None else page.machine_swap) if own.swap else 0,
@@ -222,13 +233,16 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
     )
 
 
-def _limit_files(own: Cgroup) -> dict[str, str]:
-    cpu = own.cpu_quota and f"{own.cpu_quota} {own.cpu_period or ''}"
-    limits = (("cpu.max", cpu), ("memory.max", own.memory), ("pids.max", own.threads_max))
+# A large cluster has few distinct limits, so its readings share these.
+@lru_cache(maxsize=1024)
+def _limit_files(quota: Limit, period: int | None, memory: Limit, pids: Limit) -> dict[str, str]:
+    limits = (("cpu.max", quota and f"{quota} {period or ''}"), ("memory.max", memory), ("pids.max", pids))
     return {name: str(value) for name, value in limits if value is not None}
 
 
-def _only_caps(files: dict[str, str]) -> dict[str, str]:
+@lru_cache(maxsize=1024)
+def _caps(quota: Limit, period: int | None, memory: Limit, pids: Limit) -> dict[str, str]:
+    files = _limit_files(quota, period, memory, pids)
     return {name: text for name, text in files.items() if not text.startswith("max")}
 
 

@@ -22,6 +22,7 @@ CONTROLLERS: dict[Resource, str] = {
 _NO_LIMIT = 1 << 62
 
 
+@lru_cache(maxsize=4096)
 def number(text: str | None) -> int | None:
     """`None` for an absent file, `max`, -1 and v1's endless number."""
     if text is None or not (digits := text.strip()).isdecimal() or len(digits) > 19:
@@ -100,6 +101,9 @@ def ancestors_cap(reading: KernelReading, resource: Resource) -> SharedCap | Non
 def other_cap(reading: KernelReading, resource: Resource, host_cpus: int | None) -> SharedCap | None:
     """The tightest of all that holds a container back, apart from its own limit."""
     caps = [(cap(files, resource), path) for path, files in reading.ancestors.items()]
+    if reading.sampled:
+        # It has nothing else.
+        return _tightest(caps)
     # From the top, since a cpuset shows again in every cgroup below the one that sets it.
     for path, files in reversed(reading.ancestors.items()):
         if resource == "cpu" and (cpus := usable_cpus(files)) and cpus < (host_cpus or 0):
@@ -114,8 +118,11 @@ def other_cap(reading: KernelReading, resource: Resource, host_cpus: int | None)
 
 
 def _tightest(caps: Iterable[tuple[int | None, str]]) -> SharedCap | None:
-    found = [SharedCap(amount, set_by) for amount, set_by in caps if amount is not None]
-    return min(found, key=lambda each: each.amount, default=None)
+    found = None
+    for amount, set_by in caps:
+        if amount is not None and (found is None or amount < found.amount):
+            found = SharedCap(amount, set_by)
+    return found
 
 
 def strays_from(reading: KernelReading, resource: Resource) -> list[Stray]:
@@ -132,7 +139,7 @@ def is_deserted(reading: KernelReading | None) -> bool:
 def usable_swap(reading: KernelReading) -> int:
     """How far past its own memory limit swap lets a container grow."""
     memory = cap(reading.files, "memory")
-    if memory is None:
+    if memory is None or not reading.host_swap_bytes:
         return 0
     allowances = [reading.host_swap_bytes]
     for files in (reading.files, *reading.ancestors.values()):

@@ -1,5 +1,7 @@
 """What a cgroup's counters say, on cgroup v1 or v2. Each is `None` where its file or line is absent."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from auditor.kernel.cgroup import Files, number
@@ -41,7 +43,8 @@ def counters_of(seen: Observation) -> Files:
     return seen.kernel.files if seen.kernel else seen.stats.counters if seen.stats else {}
 
 
-def _lines(text: str) -> dict[str, int]:
+@lru_cache(maxsize=64)
+def _lines(text: str) -> Mapping[str, int]:
     words = text.split()
     pairs = zip(words[::2], words[1::2], strict=False)
     # cgroup v1's `total_` lines count the cgroups below it too, as all of v2's do.

@@ -85,8 +85,14 @@ class Host(Struct, frozen=True, kw_only=True):
         return Limits(self.cpus * NANO or None, self.memory_bytes or None)
 
     def hop(self, name: str | None) -> Hop:
-        return next((hop for hop in self.hops if hop.name == name), None) or Hop(name or "", "deployer")
+        for hop in self.hops:
+            if hop.name == name:
+                return hop
+        return Hop(name or "", "deployer")
 
     def last_runtime_hop(self, read: Container[str]) -> str:
         """The one of those read with which the kernel is compared. Empty where there is none."""
-        return next((h.name for h in reversed(self.hops) if h.role == "runtime" and h.name in read), "")
+        for hop in reversed(self.hops):
+            if hop.role == "runtime" and hop.name in read:
+                return hop.name
+        return ""

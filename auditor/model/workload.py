@@ -119,6 +119,7 @@ class Workload(Struct, frozen=True, kw_only=True):
     project: ComposeProject | None = None
     # A Compose service's name in its project. `name` says more where another project has the same one.
     # For Kubernetes, its object's name, and then that object's kind and the namespace that it names.
+    # One with only a `generateName` cannot be looked up, and has no kind here.
     service: str = ""
     kind: str = ""
     namespace: str = ""

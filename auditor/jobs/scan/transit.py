@@ -21,7 +21,7 @@ def transit_findings(instances: Sequence[Instance]) -> Iterator[Finding]:
         return
     standing = {(name_of(each), each.scope) for each in instances if not (each.passing or each.outgoing)}
     for (name, scope), each in moving.items():
-        if each.declaration and (name, scope) not in standing:
+        if each.declaration and each.meant_to_run and (name, scope) not in standing:
             origin, why = each.declaration.workload.origin, each.observation.reason or "it is being replaced"
             message = f"{name}: no replica was compared with its file, since {why}."
             yield REPLICAS_IN_TRANSIT(

@@ -19,12 +19,15 @@ from auditor.runtimes.kubernetes.errors import (
 )
 from auditor.runtimes.kubernetes.proxy import Context, Proxy, find_context
 from auditor.runtimes.kubernetes.routes import ProxyRoute, Request, Route, TokenRoute, own_pod
+from auditor.units.errors import QuantityRangeError
+from auditor.units.kubernetes import MAX_MILLI, Quantity
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
 NodePage = Literal["metrics/cadvisor", "configz"]
 
 PAGE_SIZE = 500
+_HUGE = Quantity(MAX_MILLI >> 10)
 
 
 class Kubelet(NamedTuple):
@@ -39,6 +42,15 @@ class _Page(msgspec.Struct, Generic[T]):
     # Both are required, so that no other reply can pass for an empty or finished list.
     items: list[T] | None
     metadata: ListMetadata
+
+
+def _quantity(kind: type, value: object) -> Quantity:
+    """A server stores amounts that no sum can hold, and one such pod must not spoil a whole list."""
+    try:
+        amount = decode_quantity(kind, value)
+    except QuantityRangeError:
+        return _HUGE
+    return amount if amount < _HUGE else _HUGE
 
 
 class Client:
@@ -102,7 +114,7 @@ class Client:
 
     def decode(self, data: bytes, reply: type[T]) -> T:
         try:
-            return msgspec.json.decode(data, type=reply, dec_hook=decode_quantity)
+            return msgspec.json.decode(data, type=reply, dec_hook=_quantity)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise ClusterError(f"{self._route.peer} did not answer as Kubernetes does: {error}") from error
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from auditor.judge.catalogue.scans import CLUSTER_UNREAD
 from auditor.model.instance import Expected, Instance, ServiceName
 from auditor.model.result import Finding
-from auditor.model.workload import WHOLE_POD
+from auditor.model.workload import WHOLE_POD, Container
 from auditor.runtimes.interface import Progress
 from auditor.runtimes.kubernetes.causes import Lineage, causes_of
 from auditor.runtimes.kubernetes.client import Client
@@ -13,13 +13,14 @@ from auditor.runtimes.kubernetes.families import Family, limits_in
 from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
 from auditor.runtimes.kubernetes.kubelets import NodeReader
 from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE, Listing
-from auditor.runtimes.kubernetes.pods import Site, instances_of
+from auditor.runtimes.kubernetes.pods import Site, instances_of, limits_of
 from auditor.runtimes.kubernetes.replies import Metadata, Node
 from auditor.runtimes.kubernetes.routes import IN_CLUSTER
-from auditor.runtimes.kubernetes.states import is_over, why_failed
+from auditor.runtimes.kubernetes.states import is_over, steps_in, why_failed
 from auditor.runtimes.threads import as_they_finish
 
-_APPLY = "Apply the file. If it was applied to another namespace, name that with --namespace."
+_APPLY = "Apply the file."
+_APPLY_THERE = "Apply the file. If it was applied to another namespace, name that with --namespace."
 
 
 class Cluster:
@@ -62,29 +63,28 @@ class Cluster:
                 severity="warning" if kind == "Node" else None,
             )
 
-    def expected(self, service: ServiceName, container: str, declared: int) -> Expected:
+    def expected(self, service: ServiceName, container: Container, declared: int) -> Expected:
         """Its controller's own shortfall is among the instances, so this is only what the file adds."""
         kind, namespace, name = service
         family = self.families.get(service)
         if family is None or (family.controller is None and kind != "Pod"):
             if kind in self.listing.unread:
                 return Expected(None if family else declared, f"its {kind} was not listed", is_doubtful=True)
-            return Expected(declared, f"the namespace {namespace} has no {kind} named {name}", _APPLY)
+            return Expected(declared, f"the namespace {namespace} has no {kind} named {name}", _APPLY_THERE)
         spec = family.controller.template if family.controller else family.members[0].pod.spec
-        if container != WHOLE_POD and container not in limits_in(spec):
-            return Expected(declared, f"its {kind} in the cluster has no such container", "Apply the file.")
-        if container == WHOLE_POD and not spec.resources.limits:
-            reason = f"its {kind} in the cluster has no pod-level limits"
-            return Expected(
-                declared, reason, "Apply the file, to a cluster with the PodLevelResources gate on."
-            )
-        if any(each.name == container and each.restart_policy != "Always" for each in spec.init_containers):
-            return Expected(None)
-        if kind == "Pod" and is_over(pod := family.members[0].pod) and pod.status.phase == "Failed":
-            return Expected(declared, why_failed(pod), "`kubectl describe pod` says more.")
-        if kind == "Pod" and not family.live and not is_over(family.members[0].pod):
-            return Expected(declared, "its pod is being deleted", "Apply the file again.")
-        if service in self._scaled or kind in ("Pod", "Job", "CronJob", "DaemonSet"):
+        limits = limits_in(spec).get("" if container.name == WHOLE_POD else container.name or "")
+        if limits is None:
+            return Expected(declared, f"its {kind} in the cluster has no such container", _APPLY)
+        if container.name == WHOLE_POD and not limits:
+            fix = "Apply the file, to a cluster that has the PodLevelResources gate on."
+            return Expected(declared, f"its {kind} in the cluster has no pod-level limits", fix)
+        is_step = container.name in steps_in(spec)
+        if kind == "Pod":
+            return Expected(None) if is_step else _of_bare_pod(family)
+        if kind != "Job" and (is_step or not family.wanted) and limits_of(limits, {}) != container.resources:
+            # With nothing running to compare, this would otherwise pass.
+            return Expected(1, f"its {kind} in the cluster has other limits than the file", _APPLY)
+        if is_step or service in self._scaled or kind in ("Job", "CronJob", "DaemonSet"):
             return Expected(None)
         reason = f"its {kind} in the cluster is scaled to {family.wanted:,}"
         return Expected(declared, reason, "Apply the file, or declare the new count.", family.wanted)
@@ -115,3 +115,12 @@ class Cluster:
         for count, _ in enumerate(as_they_finish(read, list(places), CALLS_AT_ONCE), 1):
             progress(f"Read {count:,} of {len(places):,} nodes of {self.client.context.name}")
         return done
+
+
+def _of_bare_pod(family: Family) -> Expected:
+    pod = family.members[0].pod
+    if family.live or pod.status.phase == "Succeeded":
+        return Expected(None)
+    if is_over(pod):
+        return Expected(1, why_failed(pod), "`kubectl describe pod` says more.")
+    return Expected(1, "its pod is being deleted", _APPLY)

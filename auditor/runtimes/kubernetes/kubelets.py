@@ -52,6 +52,7 @@ class NodeReader:
         self._client = client
         self._node = node
         self._handlers = handlers
+        self._differing: dict[object, tuple[Resource, ...]] = {}
         self._settings_error: ClusterError | None = None
 
     @cached_property
@@ -186,12 +187,25 @@ class NodeReader:
         self, seen: Observation, instance: Instance, lineage: Lineage, own: Cgroup
     ) -> tuple[Observation, bool]:
         given = next(reversed(seen.hops.values()))
+        caps_of_pod = seen.kernel and tuple(seen.kernel.ancestors.get(seen.pod_cgroup or "", {}).items())
         causes = list(seen.causes)
         if own.cpu_period not in (None, DEFAULT_CPU_PERIOD) and given.nano_cpus != seen.hops["pod"].nano_cpus:
             text = f"its `cpuCFSQuotaPeriod` of {(own.cpu_period or 0) / 1000:g} ms raises small CPU limits"
             fix = "Set the kubelet's `cpuCFSQuotaPeriod` back to 100ms, or declare the value that it gives."
             causes.append(Cause("status", text, fix, ("cpu",), of_host=True))
-        edited = [each for each in SIZED if self._differs(seen, each)]
+        # Nearly all pods are like one that came before.
+        likeness = (
+            given,
+            seen.overhead,
+            own.cpu_quota,
+            own.cpu_period,
+            own.memory,
+            own.threads == 0,
+            caps_of_pod,
+        )
+        if likeness not in self._differing:
+            self._differing[likeness] = tuple(each for each in SIZED if self._differs(seen, each))
+        edited = list(self._differing[likeness])
         if "cpu" in edited and own.cpu_quota == "max" and not cgroup.is_deserted(seen.kernel):
             settings, may_be_pinned = self.settings, _may_be_pinned(lineage.member.pod, instance)
             if may_be_pinned and (settings is None or settings.cpu_manager_policy == "static"):

@@ -17,7 +17,7 @@ from auditor.model.workload import WHOLE_POD
 from auditor.runtimes.kubernetes.families import Family, Member
 from auditor.runtimes.kubernetes.listing import CONTROLLERS
 from auditor.runtimes.kubernetes.replies import ContainerStatus, Controller, Pod, Spec
-from auditor.runtimes.kubernetes.states import PATIENCE, Standing, is_over, standings_in, why_failed
+from auditor.runtimes.kubernetes.states import PATIENCE, Standing, is_over, standings_in, steps_in, why_failed
 
 _STATES: dict[str, State] = {"running": "running", "passing": "unsettled", "failed": "not-running"}
 _ADVICE = {
@@ -102,6 +102,7 @@ def _of_pod(
         rows.insert(0, (WHOLE_POD, None, standing, spec.resources.limits, Requests()))
     if spec.init_containers or spec.overhead or spec.resources.requests:
         rows[0] = (*rows[0][:4], _unshared(spec, [row[4] for row in rows[1:]]))
+    steps = steps_in(spec)
     # The lists are not taken at one instant, so a new pod's maker may be in none.
     is_early = (
         member.maker is None
@@ -150,7 +151,7 @@ def _of_pod(
             outgoing=outgoing,
             passing=standing.kind == "passing",
             injected="template" not in hops,
-            meant_to_run=True,
+            meant_to_run=standing.kind == "failed" or not (family.kind == "CronJob" or name in steps),
             scope=CountScope("cluster", site.first, meta.namespace),
             requests=requests,
         )

@@ -153,7 +153,7 @@ class Kubernetes(Runtime):
         return {
             CountScope("cluster", cluster.first, namespace): cluster.expected(
                 ServiceName(workload.kind, namespace, workload.service),
-                container.name or "",
+                container,
                 workload.replicas,
             )
             for cluster in self._clusters

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from auditor.kubeapi.objects import PodContainer
 from auditor.kubeapi.pod_resources import memory_bytes
-from auditor.runtimes.kubernetes.replies import ContainerStatus, Pod
+from auditor.runtimes.kubernetes.replies import ContainerStatus, Pod, Spec
 
 # How long a start or a resize may take before it counts as stuck.
 PATIENCE = timedelta(minutes=2)
@@ -26,6 +26,11 @@ def is_over(pod: Pod) -> bool:
     return pod.status.phase in ("Succeeded", "Failed")
 
 
+def steps_in(spec: Spec) -> set[str]:
+    """The init containers that run to an end, unlike sidecars."""
+    return {each.name for each in spec.init_containers if each.restart_policy != "Always"}
+
+
 def why_failed(pod: Pod) -> str:
     return ": ".join(filter(None, (pod.status.reason, pod.status.message))) or "its pod has failed"
 
@@ -43,7 +48,7 @@ def standing_of(pod: Pod, container: PodContainer, status: ContainerStatus | Non
     if container in pod.spec.ephemeral_containers:
         return _DONE
     if status and (end := status.state.terminated):
-        runs_once = container in pod.spec.init_containers and container.restart_policy != "Always"
+        runs_once = container.name in steps_in(pod.spec)
         if not end.exit_code and (runs_once or pod.spec.restart_policy != "Always"):
             return _DONE
         return Standing("failed", f"it ended with status {end.exit_code} ({end.reason or 'no reason given'})")
@@ -59,7 +64,7 @@ def _waiting(pod: Pod, container: PodContainer, status: ContainerStatus | None, 
     if 0 < (memory := memory_bytes(container.resources.limits) or 0) < _LEAST_MEMORY:
         limit = container.resources.limits["memory"]
         return Standing("failed", f"nothing can start under a memory limit of {limit} ({memory:,} B)")
-    steps = {each.name for each in pod.spec.init_containers if each.restart_policy != "Always"}
+    steps = steps_in(pod.spec)
     stages = [each.state for each in pod.status.init_container_statuses if each.name in steps]
     if any(each.running and not _has_crashed(pod) for each in stages):
         return Standing("passing", "it waits for an init container")

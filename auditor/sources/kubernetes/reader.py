@@ -123,7 +123,7 @@ def _workload(located: Located, maker: PodMaker, spec: PodSpec, name: str, scale
         limits=Limits(nano_cpus(limits), memory_bytes(limits)),
         containers=tuple(_containers(located, pod_spec_path(maker), spec)),
         service=maker.name,
-        kind=maker.kind,
+        kind=maker.kind if maker.metadata.name else "",
         namespace=maker.metadata.namespace,
         whole=_whole(located, pod_spec_path(maker), spec),
         ports=host_ports(spec),

@@ -332,3 +332,43 @@ def test_a_mistyped_namespace_is_not_hidden_by_another(case):
 def test_options_that_do_not_fit_are_refused(options):
     with pytest.raises(Exception, match=r"--kube|--namespace"):
         auditor.scan(**options)
+
+
+def test_an_idle_cron_job_passes_only_with_the_limits_of_its_file(case, file):
+    cluster = two_replicas(case)
+    template = copy.deepcopy(deployment_of(cluster)["spec"]["template"])
+    template["spec"]["restartPolicy"] = "Never"
+    spec = {"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}}
+    job = {
+        "apiVersion": "batch/v1",
+        "kind": "CronJob",
+        "metadata": {"name": "tidy", "namespace": "q"},
+        "spec": spec,
+    }
+    cluster.others.append(copy.deepcopy(job))
+    both = {"apiVersion": "v1", "kind": "List", "items": [job, manifest_of(cluster)]}
+    assert scan(file(both)).exit_status == 0
+    template["spec"]["containers"][0]["resources"]["limits"]["cpu"] = "100m"
+    assert "other limits than the file" in said(record := scan(file(both)))
+    assert record.exit_status == 2
+
+
+def test_a_container_that_admission_took_out_of_a_pod_is_missed(case):
+    cluster = two_replicas(case)
+    for each in cluster.others:
+        each["spec"]["template"]["spec"]["containers"].append({"name": "side"})
+    assert sorted(verdicts(scan())) == [HELD, HELD, ABSENT, ABSENT]
+
+
+def test_one_absurd_amount_does_not_spoil_the_list(case):
+    cluster = two_replicas(case)
+    cluster.pods[0]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "1e30"
+    cluster.pods[0]["spec"]["overhead"] = {"cpu": "1e30"}
+    assert verdicts(scan()) == [HELD, HELD]
+
+
+def test_kubelets_are_verified_unless_the_option_says_otherwise(case, monkeypatch):
+    cluster, asked = case("v1-enforced"), []
+    monkeypatch.setattr(runtime, "connect", lambda _, **given: asked.append(given) or cluster.client())
+    scan(), scan(insecure_kubelets=True)
+    assert [each["verify_kubelets"] for each in asked] == [True, False]
