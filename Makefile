@@ -1,11 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test unit lint schema faults differential hosts bench tools
+.PHONY: demo demo-kubernetes test unit lint schema faults differential hosts bench tools
 
 demo: .venv/installed
 	@$(BIN)/python -m harness.tools demo
 	$(BIN)/auditor run examples/atlas.yaml --expect envelope=missing --expect direct=enforced $(if $(SHARED_HOST),--shared-host)
+
+ON_A_CLUSTER := PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/auditor run examples/kubernetes/web.yaml --private-cluster --prove
+
+# The first run must lose a limit, which is status 2. The second, with the kubelet's defaults, must not.
+demo-kubernetes: .venv/installed
+	@$(BIN)/python -m harness.tools demo-kubernetes
+	$(ON_A_CLUSTER) --kubelet-config examples/kubelet/no-cpu-quota.yaml; test $$? = 2
+	$(ON_A_CLUSTER)
 
 test: lint tools
 	$(BIN)/pytest -n 2

@@ -93,6 +93,7 @@ def verify(
     *,
     host: options.Host = None,
     context: options.Context = None,
+    kube_context: options.KubeContext = None,
     timeout: options.Timeout = options.TIMEOUT,
     config: policy.UnusedConfig = None,
 ) -> "CleanupResult":
@@ -103,7 +104,7 @@ def verify(
     from auditor.jobs.verify import verify
 
     policy.check_named(config)
-    named = options.named_engine(host, context)
+    named = options.named_engine(host, context, kube_context)
     if isinstance(record, str | os.PathLike):
         return verify(read_record(record), os.fspath(record), named, timeout)
     return verify(record, None, named, timeout)

@@ -30,7 +30,8 @@ def kill_group(trial: Trial) -> None:
 
 def kill_private(trial: Trial) -> None:
     trial.start(private=True)
-    time.sleep(trial.random.uniform(0.2, 1.0) * trial.usual.seconds + trial.random.uniform(0, 0.5))
+    start_up = 6 if trial.path == "kubernetes" else 0.5
+    time.sleep(trial.random.uniform(0.2, 1.0) * trial.usual.seconds + trial.random.uniform(0, start_up))
     os.killpg(trial.process.pid, signal.SIGKILL)
     trial.expect_reaped()
 
@@ -101,7 +102,9 @@ def restart(trial: Trial) -> None:
 
 
 def _is_create(call: Call) -> bool:
-    return call.method == "POST" and "/create" in call.path
+    return call.method == "POST" and (
+        "/create" in call.path or call.path.endswith(("/pods", "/priorityclasses"))
+    )
 
 
 SCENARIOS: dict[str, Callable[[Trial], None]] = {

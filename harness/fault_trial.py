@@ -15,19 +15,19 @@ from typing import NamedTuple
 import psutil
 
 from auditor.lab import cgroups
-from auditor.lab.entries import RUN_LABEL
-from auditor.lab.owner import Found
 from auditor.model.record import Record
 from auditor.model.result import InputError
 from auditor.record import read_record
 from auditor.runtimes.docker.swarm.api import become_manager
+from auditor.runtimes.kubernetes.private_cluster.node import IMAGE
+from harness.clusters import DisposableCluster, disposable_cluster
 from harness.engines import DisposableEngine, disposable_engine, import_busybox
-from harness.proxy import Call, Fault, FaultProxy, Rule
+from harness.fault_sites import THEIR_IMAGE, ClusterSite, EngineSite, Site, makes_something
+from harness.proxy import Call, Fault, Rule
 from harness.tools import ROOT, TOOLS
 
 CALL_TIMEOUT = 4.0
 _RUN_PATIENCE = 120.0
-_THEIR_IMAGE = "theirs:1"
 _EXAMPLES = ROOT / "examples"
 
 PATHS: dict[str, tuple[str | Path, ...]] = {
@@ -40,6 +40,7 @@ PATHS: dict[str, tuple[str | Path, ...]] = {
         "--deployer",
         _EXAMPLES / "deployers/script.yaml",
     ),
+    "kubernetes": (_EXAMPLES / "kubernetes/web.yaml", "--path=kubernetes"),
 }
 
 
@@ -63,6 +64,7 @@ class Rig:
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._engines: dict[bool, DisposableEngine] = {}
+        self._cluster: DisposableCluster | None = None
         self._usual: dict[str, Usual] = {}
 
     @contextmanager
@@ -79,20 +81,26 @@ class Rig:
 
     @contextmanager
     def _trial(self, seed: int, path: str, scenario: str, usual: Usual) -> Iterator["Trial"]:
-        swarm = path == "swarm"
-        if swarm not in self._engines:
-            # With no cached busybox, each run also has an image of its own to remove.
-            self._engines[swarm] = self._stack.enter_context(disposable_engine(network=swarm, busybox=False))
-            import_busybox(self._engines[swarm].client, _THEIR_IMAGE)
-            if swarm:
-                become_manager(self._engines[swarm].client)
-        engine = self._engines[swarm]
-        with tempfile.TemporaryDirectory(prefix="trial-") as folder, FaultProxy(engine.socket) as proxy:
-            trial = Trial(engine, proxy, Path(folder), seed, path, scenario, usual)
+        site = self._site(path)
+        with tempfile.TemporaryDirectory(prefix="trial-") as folder, site.proxy:
+            trial = Trial(site, Path(folder), seed, path, scenario, usual)
             try:
                 yield trial
             finally:
                 trial.end()
+
+    def _site(self, path: str) -> Site:
+        if path == "kubernetes":
+            self._cluster = self._cluster or self._stack.enter_context(disposable_cluster(controllers=()))
+            return ClusterSite(self._cluster, IMAGE)
+        swarm = path == "swarm"
+        if swarm not in self._engines:
+            # With no cached busybox, each run also has an image of its own to remove.
+            self._engines[swarm] = self._stack.enter_context(disposable_engine(network=swarm, busybox=False))
+            import_busybox(self._engines[swarm].client, THEIR_IMAGE)
+            if swarm:
+                become_manager(self._engines[swarm].client)
+        return EngineSite(self._engines[swarm])
 
 
 @contextmanager
@@ -106,15 +114,14 @@ class Trial:
 
     def __init__(
         self,
-        engine: DisposableEngine,
-        proxy: FaultProxy,
+        site: Site,
         folder: Path,
         seed: int,
         path: str,
         scenario: str,
         usual: Usual,
     ) -> None:
-        self.engine, self.proxy, self.folder = engine, proxy, folder
+        self.site, self.proxy, self.folder = site, site.proxy, folder
         self.path, self.scenario, self.usual = path, scenario, usual
         self.random = random.Random(seed)
         self.log = folder / "log"
@@ -123,17 +130,15 @@ class Trial:
         self._lock = threading.Lock()
         self._violations: list[str] = []
         self._reaped_in: float | None = None
-        self._restarted = False
-        self._foreign = [engine.run("bystander", image=_THEIR_IMAGE)]
-        self._foreign_volumes: list[str] = []
         self._decoy_made = False
         (folder / "tmp").mkdir()
         self._environment = os.environ | {
-            "DOCKER_HOST": proxy.url,
+            "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
             "DOCKER_CONFIG": str(folder / "docker"),
             "XDG_STATE_HOME": str(folder / "state"),
             "TMPDIR": str(folder / "tmp"),
             "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            **site.environment(folder),
         }
 
     def start(
@@ -151,7 +156,7 @@ class Trial:
         def rule(call: Call) -> Fault | None:
             nonlocal countdown
             with self._lock:
-                if call.method == "POST" and "/images/" not in call.path and not self._decoy_made:
+                if makes_something(call) and "/images/" not in call.path and not self._decoy_made:
                     self._make_decoy()
                 if not self.struck.is_set() and only(call) and (countdown := countdown - 1) == -1:
                     self._struck_at = time.monotonic()
@@ -161,8 +166,8 @@ class Trial:
                 return after_strike(call) if after_strike and self.struck.is_set() else None
 
         self.proxy.rule = rule
-        engine_option = "--private-engine" if private else "--shared-host"
-        self.process = self._auditor("run", *PATHS[self.path], engine_option, f"--timeout={CALL_TIMEOUT}")
+        options = (self.site.private_option,) if private else self.site.options
+        self.process = self._auditor("run", *PATHS[self.path], *options, f"--timeout={CALL_TIMEOUT}")
 
     def wait_for_strike(self, jitter: float = 0.03) -> None:
         while (
@@ -176,9 +181,7 @@ class Trial:
 
     def restart_engine(self) -> None:
         with self._lock:
-            self._restarted = True
-            self.engine.crash()
-            self.engine.start_again()
+            self.site.restart()
 
     @staticmethod
     def kill_quietly(process: psutil.Process) -> None:
@@ -235,22 +238,23 @@ class Trial:
             elif self._auditor("verify", *self._records()).wait(_RUN_PATIENCE) != 0:
                 violations.append(f"verify fails: {self.log.read_text()[-300:]}")
             direct = {
-                check.verdict for each in record.replicas if each.path == "direct" for check in each.checks
+                check.verdict
+                for each in record.replicas
+                if each.path in ("direct", "kubernetes")
+                for check in each.checks
             }
             if direct & {"missing", "different"}:
                 violations.append("a fault was reported as a lost limit")
             if any(finding.code == "replica-not-running" for finding in record.findings):
                 violations.append("a fault was blamed on the workload")
-        elif any(call.method == "POST" for call in self.proxy.calls):
+        elif any(map(makes_something, self.proxy.calls)):
             violations.append("something was made, and there is no record")
         return Outcome(self.path, self.scenario, self.process.returncode, violations, self._reaped_in)
 
     def end(self) -> None:
         self.process.kill()
         self.process.wait()
-        for found in self._labelled():
-            self.engine.owner.remove(found.kind, found.id)
-        self.engine.remove_containers()
+        self.site.clear()
 
     def _auditor(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as log:
@@ -266,45 +270,22 @@ class Trial:
             )
 
     def _make_decoy(self) -> None:
-        """A foreign container with the run's own label, a name like those that it gives, and a volume."""
         self._decoy_made = True
         for journal in self._journals():
-            name, labels = f"auditor-{journal.stem}-direct-999", {RUN_LABEL: journal.stem}
-            volume = f"theirs-{os.urandom(4).hex()}"
-            self.engine.client.api.send("POST", "/volumes/create", body={"Name": volume, "Labels": labels})
-            self._foreign_volumes.append(volume)
-            # It is not mounted, since the engine would refuse to remove a volume in use.
-            self._foreign.append(self.engine.run(name, labels, image=_THEIR_IMAGE))
+            self.site.add_decoy(journal.stem)
 
     def _foreign_harm(self) -> Iterator[str]:
-        for container_id in self._foreign:
-            if self.engine.owner.is_absent("container", container_id):
-                yield "a foreign container was removed"
-            elif not self._restarted and self.engine.client.inspect(container_id).phase != "running":
-                yield "a foreign container was stopped"
-        for volume in self._foreign_volumes:
-            if self.engine.owner.is_absent("volume", volume):
-                yield "a foreign volume was removed"
+        yield from self.site.harm()
         record = self._record()
-        if record and {each.container_id for each in record.replicas} & {*self._foreign}:
+        replicas = record.replicas if record else ()
+        if any({each.container_id, f"/pods/{each.pod}"} & {*self.site.foreign} for each in replicas):
             yield "a foreign container was counted as a replica"
         for call in self.proxy.calls:
-            if call.method != "GET" and (
-                "prune" in call.path
-                or any(each in call.path for each in (*self._foreign, *self._foreign_volumes))
-            ):
+            if call.method != "GET" and any(each in call.path for each in ("prune", *self.site.foreign)):
                 yield f"a foreign object was touched: {call}"
 
-    def _labelled(self) -> list[Found]:
-        return [
-            found for kind in self.engine.owner.kinds for found in self.engine.owner.labelled(kind, RUN_LABEL)
-        ]
-
     def _leftovers(self) -> list[str]:
-        left = [
-            found.id for found in self._labelled() if found.id not in (*self._foreign, *self._foreign_volumes)
-        ]
-        left += self.engine.container_ids() - {*self._foreign, *left}
+        left = self.site.leftovers()
         left += [
             str(path) for path in (*self.folder.glob("tmp/auditor-*"), *self.folder.glob("evidence/runs/.*"))
         ]

@@ -34,7 +34,7 @@ def main() -> None:
             outcomes.append(outcome := run_seed(hosts, seed, options.path, options.scenario))
             verdict = "; ".join(outcome.violations) or "ok"
             print(
-                f"{seed:4} {outcome.path:9} {outcome.scenario:15} status {outcome.status:3} {verdict}",
+                f"{seed:4} {outcome.path:10} {outcome.scenario:15} status {outcome.status:3} {verdict}",
                 flush=True,
             )
     print("\nScenario         Trials  Exit statuses")

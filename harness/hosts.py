@@ -9,14 +9,17 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from auditor.judge.catalogue.usage import HURTING
 from auditor.model.record import FORMAT
 from harness.guest.image import build_base, build_disk
 from harness.guest.machine import Guest, booted
+from harness.guest.programs import build_programs_disk
 from harness.tools import ROOT, TOOLS, apt_install, install_clients
 
 _PROGRAMS = {"qemu-system-x86_64": "qemu-system-x86", "debootstrap": "debootstrap", "mke2fs": "e2fsprogs"}
@@ -91,6 +94,14 @@ up memory-thrashing 'dd if=/dev/zero of=/f bs=1M count=40 conv=fsync
 up cpu-throttled 'while :; do :; done' --cpus 0.05
 sleep 30
 """
+_KUBERNETES = """
+systemctl stop docker.socket docker containerd
+mount -o ro /dev/vdb /usr/local/bin
+echo +cpu +cpuset +hugetlb >/sys/fs/cgroup/cgroup.subtree_control
+"""
+_KUBERNETES_RUN = (
+    "run /share/pod.yaml --private-cluster --prove --timeout 180 --deploy-timeout 600 --format json"
+)
 _UNDER_SLICES = ("throttled memory different", "swapless swap different", "moved memory missing")
 
 
@@ -109,6 +120,8 @@ class Variant(NamedTuple):
     # For a scan of what `set_up` started: `workload resource verdict` for each limit that is not enforced.
     scan_finds: tuple[str, ...] | None = None
     named_for_symptoms: bool = False
+    # It runs a pod on a private cluster instead.
+    kubernetes: bool = False
 
 
 VARIANTS = (
@@ -140,6 +153,7 @@ VARIANTS = (
     ),
     Variant("v2-systemd-swap", _SWAP, warns=("swap-open",)),
     Variant("v2-cgroupfs", f"swapoff -a\n{_CGROUPFS}"),
+    Variant("v2-kubernetes", _KUBERNETES, kubernetes=True),
     Variant("v2-no-memory-controller", boot_options="cgroup_disable=memory", loses=(("memory", "engine"),)),
 )
 
@@ -201,10 +215,25 @@ def _wrong_symptoms(record: dict[str, Any]) -> list[str]:
     return sorted(due ^ found)
 
 
+def _kubernetes_faults(record: dict[str, Any]) -> list[str]:
+    found = {
+        (replica["container"], check["resource"], (check["probe"] or {}).get("result"))
+        for replica in record.get("replicas", ())
+        for check in replica["checks"]
+        if check["verdict"] == "enforced"
+    }
+    wanted = {(name, resource, "held") for name in ("app", "proxy") for resource in ("cpu", "memory")}
+    faults = [each["message"] for each in record["errors"] + record["findings"] if record["exit_status"]]
+    return faults + [f"not enforced and {each}" for each in sorted(wanted - found)]
+
+
 def _try_host(guest: Guest, variant: Variant) -> bool:
     started = time.monotonic()
     guest.run(variant.set_up)
-    if variant.scan_finds is None:
+    if variant.kubernetes:
+        record = _auditor(guest, variant, _KUBERNETES_RUN)
+        faults = _kubernetes_faults(json.loads(record))
+    elif variant.scan_finds is None:
         diagnosis = _auditor(guest, variant, "doctor --format json")
         record = _auditor(guest, variant, _RUN if variant.socket else f"{_RUN} --shared-host")
         faults = _faults(variant, json.loads(record), json.loads(diagnosis))
@@ -231,7 +260,7 @@ def _try_host(guest: Guest, variant: Variant) -> bool:
     return not faults
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str], folder: Path = TOOLS / "guest") -> None:
     known = [variant.name for variant in VARIANTS]
     if unknown := set(names) - set(known):
         sys.exit(f"There is no host {' or '.join(sorted(unknown))}. There are: {', '.join(known)}.")
@@ -239,14 +268,19 @@ def main(names: list[str]) -> None:
         sys.exit("Building the guest needs root.")
     apt_install(_PROGRAMS, busybox=True)
     install_clients()
-    build_base(TOOLS / "guest")
-    build_disk(TOOLS / "guest", ROOT)
+    build_base(folder)
+    build_disk(folder, ROOT)
     outcomes = []
     chosen = [variant for variant in VARIANTS if variant.name in (names or known)]
-    for boot_options, variants in groupby(chosen, lambda variant: variant.boot_options):
-        with booted(TOOLS / "guest", boot_options) as guest:
-            shutil.copy(ROOT / "harness/guest/compose.yaml", guest.share)
-            outcomes += [_try_host(guest, variant) for variant in variants]
+    with tempfile.TemporaryDirectory(prefix="auditor-guest-") as scratch:
+        programs = (
+            build_programs_disk(folder, Path(scratch)) if any(each.kubernetes for each in chosen) else None
+        )
+        for boot_options, variants in groupby(chosen, lambda variant: variant.boot_options):
+            with booted(folder, boot_options, programs) as guest:
+                for name in ("compose.yaml", "pod.yaml"):
+                    shutil.copy(ROOT / "harness/guest" / name, guest.share)
+                outcomes += [_try_host(guest, variant) for variant in variants]
     print(f"{sum(outcomes)} passed, {outcomes.count(False)} failed")
     sys.exit(not all(outcomes))
 

@@ -1,6 +1,6 @@
 """Install the programs that the demo, the tests and the harness need, saying so first.
 
-Run as `python -m harness.tools demo|test`.
+Run as `python -m harness.tools demo|demo-kubernetes|test`.
 """
 
 import os
@@ -158,6 +158,12 @@ def prepare_demo() -> None:
         sys.exit(str(error))
 
 
+def prepare_kubernetes_demo() -> None:
+    if os.geteuid() != 0:
+        sys.exit("This demo starts a private cluster, which needs root. Run it again with sudo.")
+    install_kubernetes()
+
+
 def prepare_tests() -> None:
     if os.geteuid() != 0:
         sys.exit("The full suite starts its own engines, which needs root. `make unit` runs the rest.")
@@ -169,4 +175,4 @@ def prepare_tests() -> None:
 
 
 if __name__ == "__main__":
-    {"demo": prepare_demo, "test": prepare_tests}[sys.argv[1]]()
+    {"demo": prepare_demo, "demo-kubernetes": prepare_kubernetes_demo, "test": prepare_tests}[sys.argv[1]]()

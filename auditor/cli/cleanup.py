@@ -23,6 +23,7 @@ def command(
     ] = None,
     host: options.Host = None,
     context: options.Context = None,
+    kube_context: options.KubeContext = None,
     timeout: options.Timeout = options.TIMEOUT,
     config: policy.UnusedConfig = None,
     format_name: Format = "table",
@@ -37,6 +38,7 @@ def command(
         from auditor.jobs.recover import cleanup
 
         policy.check_named(config)
-        return cleanup(options.named_engine(host, context), run_id, timeout, say, dry_run=dry_run)
+        named = options.named_engine(host, context, kube_context)
+        return cleanup(named, run_id, timeout, say, dry_run=dry_run)
 
     finish(job, format_name, output, [config])

@@ -24,7 +24,9 @@ def look(runtime: Runtime, instances: Sequence[Instance]) -> list[Instance]:
 
 
 def look_closer(runtime: Runtime, instances: list[Instance], session: "Session | None") -> list[Instance]:
-    if session is None or not any(each.observation.kernel_unread for each in instances):
+    if session is None or not any(
+        each.observation.kernel_unread or each.observation.unverifiable for each in instances
+    ):
         return instances
     return runtime.read_with_agent(instances, session)
 

@@ -11,6 +11,8 @@ from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from auditor import runtimes
 from auditor.jobs.recording import Recording, is_disowned, label_copied, left_behind
 from auditor.judge.catalogue.cleanup import LEFT_BEHIND, NO_JOURNAL, RUN_ALIVE
@@ -38,7 +40,14 @@ from auditor.record import partial_path, read_record
 from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
 
-def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: bool = False) -> Cleaned:
+def recover(
+    journal: Journal,
+    timeout: float,
+    *,
+    remove: bool = True,
+    last_try: bool = False,
+    named: Endpoint | None = None,
+) -> Cleaned:
     """Finish a dead run's job. Its journal stays until nothing is left to do.
 
     After a `last_try`, a teardown that still fails no longer counts as something to do.
@@ -48,7 +57,16 @@ def recover(journal: Journal, timeout: float, *, remove: bool = True, last_try: 
         path, record = _record_of(journal)
         _restore_lost_lines(journal, record)
         with ExitStack() as stack:
-            reach = cache(lambda used: stack.enter_context(closing(runtimes.connect(used.endpoint, timeout))))
+
+            @cache
+            def reach(used: UsesEngine) -> Owner:
+                # A context is known only to one kubeconfig, so the user may name another.
+                renamed = named and used.endpoint.anchor and named.runtime == used.endpoint.runtime
+                endpoint = (
+                    replace(used.endpoint, context=named.context) if named and renamed else used.endpoint
+                )
+                return stack.enter_context(closing(runtimes.connect(endpoint, timeout)))
+
             cleaned = clean_up(journal, reach, remove=remove, last_try=last_try)
         if remove:
             if path is not None:
@@ -75,8 +93,8 @@ def _restore_lost_lines(journal: Journal, record: Record | None) -> None:
     name, known = owned_name(journal.run_id), {used.engine for used in journal.entries(UsesEngine)}
     if record is not None and record.kind == "run":
         for index, host in enumerate(record.engines):
-            if index not in known:
-                journal.note(UsesEngine(index, host.endpoint, host.identity, host.private))
+            if index not in known and host.keeps_objects:
+                journal.note(UsesEngine(index, host.endpoint, host.owner_identity, host.private))
     if not journal.entries(PrivateEngine) and cgroups.trees(name):
         journal.note(PrivateEngine(name))
     if not journal.entries(Folder) and (folder := Path(tempfile.gettempdir(), name)).is_dir():
@@ -95,6 +113,7 @@ def _complete_record(path: Path, record: Record | None, journal: Journal, cleane
         for used in journal.entries(UsesEngine):
             host = Host(endpoint=used.endpoint, identity=used.identity, private=used.private)
             engines += [host] * (used.engine + 1 - len(engines))
+            engines[used.engine] = replace(engines[used.engine], endpoint=used.endpoint)
         recording.update(engines=tuple(engines))
         if record.finished_at is None:
             recording.interrupt("The run was killed, and its clean-up was finished afterwards.")
@@ -125,7 +144,9 @@ def cleanup(
     for path in journalled:
         try:
             if journal := Journal.adopt(path):
-                cleaned = recover(journal, timeout, remove=not dry_run, last_try=run_id is not None)
+                cleaned = recover(
+                    journal, timeout, remove=not dry_run, last_try=run_id is not None, named=named
+                )
                 found += cleaned.objects
                 for words in cleaned.said:
                     announce(words)
@@ -192,7 +213,7 @@ def _remove_run(owner: Owner, run_id: str, strays: list[Found], timeout: float) 
     # A service goes on making containers until it is removed.
     closed = [] if any(each.kind == "service" for each in strays) else [Settled(claim) for claim in claims]
     made = [Made(0, each.kind, each.id, each.name) for each in strays]
-    journal.write(UsesEngine(0, owner.host.endpoint, owner.host.identity), *claims, *made, *closed)
+    journal.write(UsesEngine(0, owner.host.endpoint, owner.host.owner_identity), *claims, *made, *closed)
     return recover(journal, timeout).objects
 
 

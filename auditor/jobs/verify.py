@@ -41,7 +41,7 @@ def verify(record: Record, path: str | None, named: Endpoint | None, timeout: fl
             found += [replace(each, absent=gone, detail=None) for each in owned]
             if gone is not True and all(each.absent for each in local):
                 found.append(OwnedObject("engine", owned_name(record.run_id), gone))
-        elif owned or (_was_cut_short(record) and host.error is None):
+        elif owned or (_was_cut_short(record) and host.error is None and host.keeps_objects):
             try:
                 found += _ask_engine(record, index, _endpoint(record, host, named), owned, timeout)
             except EngineError as error:
@@ -76,7 +76,9 @@ def _was_cut_short(record: Record) -> bool:
 
 def _endpoint(record: Record, host: Host, named: Endpoint | None) -> Endpoint:
     applies = named is not None and named.runtime == host.endpoint.runtime and len(record.engines) == 1
-    return named if named and applies else host.endpoint
+    if not (named and applies):
+        return host.endpoint
+    return replace(named, namespaces=host.endpoint.namespaces, anchor=host.endpoint.anchor)
 
 
 def _ask_engine(
@@ -84,8 +86,8 @@ def _ask_engine(
 ) -> list[OwnedObject]:
     host = record.engines[index]
     with closing(runtimes.connect(endpoint, timeout)) as owner, ThreadPoolExecutor(WORKERS) as pool:
-        if owner.host.identity != host.identity:
-            raise OtherEngineError(endpoint.url, host.endpoint.url)
+        if owner.host.owner_identity != host.owner_identity:
+            raise OtherEngineError(owner.host.endpoint, host.endpoint)
 
         def ask(each: OwnedObject) -> OwnedObject:
             known = each.kind in (*owner.kinds, *owner.watched_kinds)
@@ -119,12 +121,12 @@ def _private_engine_gone(record: Record, local: list[OwnedObject]) -> bool | Non
 
 
 def contradictions_in(record: Record) -> Iterator[str]:
-    removed = {each.id for each in record.cleanup.objects}
+    removed = {each.name if each.kind == "pod" else each.id for each in record.cleanup.objects}
     for replica in record.replicas:
         subject = f"{replica.workload} replica {replica.replica} on {replica.path}"
         yield from (f"For {subject}, {problem}." for problem in _replica_contradictions(record, replica))
         made_here = record.kind == "run" and replica.container_id and replica.observation.state != "untried"
-        if made_here and record.cleanup.verified and replica.container_id not in removed:
+        if made_here and record.cleanup.verified and (replica.pod or replica.container_id) not in removed:
             yield f"The container of {subject} is not in the clean-up, which is marked as verified."
     if with_suggestions(record.replicas, record.ended) != record.replicas:
         yield "A suggested limit does not follow from the observations."

@@ -253,7 +253,10 @@ def _unread(record: Record, evaluation: Evaluation) -> Iterator[Finding]:
         seen = replicas[0].observation
         fix = seen.advice or f"To read the kernel, {elsewhere}."
         if checks[0].resource in seen.unverifiable:
-            fix = "Check that limit from inside the container."
+            by_agent = seen.pinned and record.kind == "scan"
+            fix = (
+                "Read its cpuset with --agent." if by_agent else "Check that limit from inside the container."
+            )
         where = _where(record, replicas, with_cluster=True)
         holder = "engine" if isinstance(site, int) else "pod"
         finding = KERNEL_UNREAD(

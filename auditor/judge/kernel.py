@@ -60,7 +60,7 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
     shared = held.shared_cap if held.shared_cap and held.shared_cap.amount < own_cap else None
     if resource == "pids" and sent.pids is None:
         # systemd writes its default into the container's own file whenever the engine names no cap.
-        by_systemd = SharedCap(own_cap, SYSTEMD_DEFAULT) if host.cgroup_driver == "systemd" else None
+        by_systemd = SharedCap(own_cap, SYSTEMD_DEFAULT) if host.may_use_systemd else None
         default = observation.default_pids or by_systemd
         if default and default.amount == own_cap:
             return Held(None, False, shared or default)
@@ -97,7 +97,7 @@ def _is_cap_asked_for(reading: KernelReading, host: Host, resource: Resource, as
         quota, period = cgroup.cpu_bandwidth(reading.files)
         if "least-quota" in rules and quota == rounding.kubelet_quota(amount, period):
             return True
-        by_systemd = "systemd-percent" in rules and host.cgroup_driver == "systemd"
+        by_systemd = "systemd-percent" in rules and host.may_use_systemd
         return own in (amount, sent) or (by_systemd and quota == rounding.systemd_quota(sent, period))
     # cgroup v2 keeps memory and swap in two files, and rounds each.
     in_first_file = (asked.memory_bytes or 0) if resource == "swap" and "memory.max" in reading.files else 0

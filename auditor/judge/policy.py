@@ -320,7 +320,8 @@ def _never_probed(evaluation: Evaluation) -> list[Ruling]:
     for replica, rulings in evaluation:
         for ruling in rulings:
             key = name_of(replica), replica.path, ruling.check.resource
-            if _can_be_proved(ruling.check) and (ruling.check.probe or key not in standing):
+            provable = replica.observation.takes_load and _can_be_proved(ruling.check)
+            if provable and (ruling.check.probe or key not in standing):
                 standing[key] = ruling
     return [ruling for ruling in standing.values() if ruling.check.probe is None]
 

@@ -215,8 +215,8 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
         "memory.stat": None if own.working_set is None else "inactive_file 0\n",
         "memory.peak": own.max_usage or None,
         "memory.events": None if own.oom_events is None else f"oom_kill {own.oom_events}\n",
-        # With no pids controller, every cgroup shows none.
-        "pids.current": own.threads if own.threads or page.counts_threads else None,
+        # With no pids controller, every cgroup shows none. So does a new one, sampled before anything ran.
+        "pids.current": own.threads if own.threads or (page.counts_threads and usage) else None,
     }
     return KernelReading(
         cgroup=own.path,

@@ -19,12 +19,18 @@ _V1_TREES: tuple[Resource, ...] = ("cpu", "memory", "pids", "cpuset")
 _NAMES = dict.fromkeys(
     name for tree in layout.TREES for name in layout.own_files(tree, tuple(layout.SETTING_FILES))
 )
-# It prints a folder's path, and then `name=line` for each line of its files. A cgroup is printed only if it
-# is still there after its files were read, and a process only if it has not moved meanwhile. Of arguments it
-# prints only the container ID that Podman's monitor has, and no environment is read.
-_SCRIPT = f"""
+
+
+def script(cgroups: str, proc: str) -> str:
+    """It prints a folder's path, and then `name=line` for each line of its files.
+
+    A cgroup is printed only if it is still there after its files were read, and a process only if it has not
+    moved meanwhile. Of arguments it prints only the container ID that Podman's monitor has, and no
+    environment is read.
+    """
+    return f"""
 grep -m 1 KernelPageSize /proc/self/smaps
-{{ echo {_PROC}; echo {_PROC}/[0-9]* | tr ' ' '\\n'; find {_CGROUPS} -type d; }} 2>/dev/null | awk '
+{{ echo {proc}; echo {proc}/[0-9]* | tr ' ' '\\n'; find {cgroups} -type d; }} 2>/dev/null | awk '
 function lines(name, wanted,    file, line, text) {{
   file = $0 "/" name
   while ((getline line < file) > 0) if (line ~ wanted) text = text "\\n" name "=" line
@@ -32,12 +38,12 @@ function lines(name, wanted,    file, line, text) {{
   return text
 }}
 BEGIN {{ count = split("{" ".join(_NAMES)}", names, " ") }}
-$0 == "{_PROC}" {{
+$0 == "{proc}" {{
   print $0 lines("meminfo", "Total") lines("stat", "^cpu") lines("sys/kernel/pid_max", ".") \\
     lines("sys/kernel/threads-max", ".")
   next
 }}
-index($0, "{_PROC}") == 1 {{
+index($0, "{proc}") == 1 {{
   place = lines("cgroup", "cpu|memory|pids|^0::")
   text = lines("stat", ".") lines("status", "^NSpid")
   if (text ~ /^.stat=[0-9]+ .conmon. /) {{
@@ -57,7 +63,9 @@ index($0, "{_PROC}") == 1 {{
   close(file)
 }}' && echo {_END}
 """
-COMMAND = ("sh", "-c", _SCRIPT)
+
+
+COMMAND = ("sh", "-c", script(_CGROUPS, _PROC))
 
 
 def mounts(host: Host) -> list[dict[str, object]]:
@@ -81,6 +89,8 @@ def mounts(host: Host) -> list[dict[str, object]]:
 class Dump(HostFiles):
     """What `COMMAND` printed on one host. Raises `UnreadError` if that was cut short."""
 
+    proc = _PROC
+
     def __init__(self, output: str) -> None:
         super().__init__()
         lines = output.replace("\r\n", "\n").split("\n")
@@ -88,24 +98,24 @@ class Dump(HostFiles):
         if _END not in lines or page_size is None:
             raise UnreadError("the container that reads the kernel did not finish; it needs a busybox image")
         self.page_size = int(page_size[1]) * 1024
-        self._folders: dict[str, dict[str, str]] = {}
+        self.folders: dict[str, dict[str, str]] = {}
         files: dict[str, str] = {}
         for line in lines:
             if line.startswith("/"):
-                files = self._folders[line] = {}
+                files = self.folders[line] = {}
             elif "=" in line:
                 name, _, text = line.partition("=")
                 files[name] = f"{files.get(name, '')}{text}\n"
         # Only the reader's own processes have a number in its namespace.
-        self._own_cgroups = [folder for folder, files in self._folders.items() if "reader" in files]
+        self._own_cgroups = [folder for folder, files in self.folders.items() if "reader" in files]
 
     def proc_file(self, name: str) -> str:
         pid, _, rest = name.partition("/")
-        folder, name = (f"{_PROC}/{pid}", rest) if pid.isdecimal() else (_PROC, name)
-        return self._folders.get(folder, {}).get(name, "")
+        folder, name = (f"{self.proc}/{pid}", rest) if pid.isdecimal() else (self.proc, name)
+        return self.folders.get(folder, {}).get(name, "")
 
     def pids(self) -> Iterable[int]:
-        names = (folder.removeprefix(f"{_PROC}/") for folder in self._folders)
+        names = (folder.removeprefix(f"{self.proc}/") for folder in self.folders)
         return map(int, filter(str.isdecimal, names))
 
     def is_container(self, pid: int, container_id: str) -> bool:
@@ -117,7 +127,7 @@ class Dump(HostFiles):
         if not path.startswith("/.."):
             # An engine that is itself in a container has only the lower part of the tree.
             tails = (path[slash.start() :] for slash in re.finditer("/", path))
-            return next((tail for tail in tails if top + tail in self._folders), path)
+            return next((tail for tail in tails if top + tail in self.folders), path)
         # In a cgroup namespace of its own, the reader sees each path from where it stands itself.
         for own in self._own_cgroups:
             if own.startswith(f"{top}/"):
@@ -125,7 +135,7 @@ class Dump(HostFiles):
         raise UnreadError(f"the cgroup {path} cannot be read")
 
     def cgroup_files(self, tree: str, path: str, names: tuple[str, ...]) -> dict[str, str]:
-        files = self._folders.get(f"{_CGROUPS}/{tree}{path}".rstrip("/"))
+        files = self.folders.get(f"{_CGROUPS}/{tree}{path}".rstrip("/"))
         if files is None:
             raise UnreadError(f"the cgroup {path} cannot be read")
         return {name: files[name] for name in names if name in files}

@@ -143,6 +143,7 @@ class Overhead(Part, frozen=True):
 
 
 class RuntimeClass(Object, frozen=True):
+    handler: str = ""
     overhead: Overhead = Overhead()
 
 

@@ -1,11 +1,14 @@
 """How a call to a runtime can fail."""
 
+from auditor.model.host import Endpoint
 from auditor.model.result import AuditorError, Problem
 
 
 class EngineError(AuditorError):
+    category = "engine"
+
     def __init__(self, message: str) -> None:
-        super().__init__(Problem("engine", message))
+        super().__init__(Problem(self.category, message))
 
 
 class UnreachableError(EngineError):
@@ -33,6 +36,7 @@ class NotFoundError(RefusedError):
 
 
 class OtherEngineError(EngineError):
-    def __init__(self, asked: str, used: str) -> None:
-        hint = "" if asked == used else f" That one was at {used}: name it with --host."
-        super().__init__(f"The engine at {asked} is not the one that the run used.{hint}")
+    def __init__(self, asked: Endpoint, used: Endpoint) -> None:
+        option = "--kube-context" if used.noun == "cluster" else "--host"
+        hint = "" if asked.url == used.url else f" That one was at {used.url}: name it with {option}."
+        super().__init__(f"The {used.noun} at {asked.url} is not the one that the run used.{hint}")

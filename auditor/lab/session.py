@@ -104,7 +104,9 @@ class Lab:
         self._owned: set[str] = set()
         self._numbers = count(1)
         session.labs[index] = self
-        session.journal.write(UsesEngine(index, owner.host.endpoint, owner.host.identity, owner.host.private))
+        session.journal.write(
+            UsesEngine(index, owner.host.endpoint, owner.host.owner_identity, owner.host.private)
+        )
 
     def owns(self, object_id: str) -> bool:
         return object_id in self._owned

@@ -103,7 +103,7 @@ class Sweep:
 
     def _confirm_identity(self, owner: Owner) -> None:
         if owner.identity() != self._used.identity:
-            raise OtherEngineError(owner.host.endpoint.url, self._used.endpoint.url)
+            raise OtherEngineError(owner.host.endpoint, self._used.endpoint)
 
     def _adopt(self, found: Found) -> bool:
         ownership = self._ownership

@@ -24,6 +24,14 @@ class Endpoint(Struct, frozen=True, omit_defaults=True):
     context: str | None = None
     # Its name in the table of runtimes.
     runtime: str = "docker"
+    # In a cluster where pods were made: their namespaces, and the object whose UID tells it from any other.
+    namespaces: tuple[str, ...] = ()
+    anchor: str | None = None
+    cluster_id: str | None = None
+
+    @property
+    def noun(self) -> str:
+        return "cluster" if self.runtime == "kubernetes" else "engine"
 
     @property
     def is_remote(self) -> bool:
@@ -79,6 +87,21 @@ class Host(Struct, frozen=True, kw_only=True):
     swarm_nodes: int = 0
     # In order, from the deployer to the kernel.
     hops: tuple[Hop, ...] = ()
+
+    @property
+    def owner_identity(self) -> str | None:
+        """That of whatever keeps a run's objects. A node has one of its own besides."""
+        return self.endpoint.cluster_id or self.identity
+
+    @property
+    def keeps_objects(self) -> bool:
+        """Of a cluster's nodes, one speaks for all."""
+        return self.cluster is None or self.private or self.endpoint.anchor is not None
+
+    @property
+    def may_use_systemd(self) -> bool:
+        """A node whose kubelet cannot be read does not say."""
+        return self.cgroup_driver == "systemd" or (self.cluster is not None and not self.cgroup_driver)
 
     @property
     def size(self) -> Limits:

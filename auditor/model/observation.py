@@ -156,6 +156,8 @@ class Observation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     overhead: Limits | None = None
     # It has whole CPUs to itself, in place of a quota.
     pinned: bool = False
+    # Off for a pod as a whole and for a finished init container, in which no probe can run.
+    takes_load: bool = True
     # Limits that were written as 0, which sets none.
     zeroed: tuple[Resource, ...] = ()
     # Set in a scan, and never for a stand-in. Usage is judged only where it is.

@@ -110,7 +110,18 @@ class Policy(Struct, frozen=True):
 
 
 ObjectKind = Literal[
-    "container", "service", "task", "network", "volume", "image", "folder", "process", "deployment", "engine"
+    "container",
+    "service",
+    "task",
+    "network",
+    "volume",
+    "image",
+    "folder",
+    "process",
+    "deployment",
+    "engine",
+    "pod",
+    "priority-class",
 ]
 
 
@@ -175,3 +186,5 @@ class DryRun(Result, frozen=True, kw_only=True):
 
     engine: str
     would_make: tuple[PlannedObject, ...]
+    # By namespace, in a ResourceQuota's own names and units.
+    quota: dict[str, dict[str, str]] = {}  # noqa: RUF012 - msgspec copies it

@@ -100,6 +100,14 @@ class ComposeProject(Struct, frozen=True):
     piped: bytes | None = None
 
 
+class Manifest(Struct, frozen=True):
+    """What a stand-in pod is made from, as JSON of `kubeapi`'s types. Those hold no environment value."""
+
+    pod_spec: bytes
+    # The LimitRanges, ResourceQuotas and RuntimeClasses that were read with it.
+    rules: tuple[bytes, ...] = ()
+
+
 class Workload(Struct, frozen=True, kw_only=True):
     name: str
     dialect: Dialect
@@ -134,6 +142,7 @@ class Workload(Struct, frozen=True, kw_only=True):
     full_name: str | None = None
     # A Helm test hook, which is no part of what is deployed.
     is_test: bool = False
+    manifest: Manifest | None = None
 
     def as_stack(self) -> "Workload":
         """On Swarm's nodes a Compose file is a stack, even one with no setting that says so."""

@@ -51,6 +51,7 @@ Config = Annotated[File | None, Flag("The policy. By default .auditor.yaml, if i
 # These repeat so that a second one is refused, where it would silently win.
 Host = Annotated[Texts, Flag("The engine. By default, the docker CLI's.", "URL")]
 Context = Annotated[Texts, Flag("A Docker context.", "NAME")]
+KubeContext = Annotated[Texts, Flag("A context of kubectl's.", "NAME")]
 Timeout = Annotated[float, Flag("Deadline for each engine call.", "SECONDS", SECONDS)]
 
 
@@ -119,7 +120,19 @@ def one_engine(host: Texts, context: Texts) -> tuple[str | None, str | None]:
     return min(hosts, default=None), min(contexts, default=None)
 
 
-def named_engine(host: Texts, context: Texts) -> "Endpoint | None":
+def one_cluster(kube_context: Texts) -> str | None:
+    contexts = set(many(kube_context))
+    if len(contexts) > 1 or not all(map(str.strip, contexts)):
+        raise UsageError("This command works on one cluster. Give one --kube-context, with a value.")
+    return min(contexts, default=None)
+
+
+def named_engine(host: Texts, context: Texts, kube_context: Texts = None) -> "Endpoint | None":
+    from auditor.model.host import Endpoint
     from auditor.runtimes import named_endpoint
 
+    if cluster := one_cluster(kube_context):
+        if any(one_engine(host, context)):
+            raise UsageError("--kube-context cannot go with --host or --context.")
+        return Endpoint("", context=cluster, runtime="kubernetes")
     return named_endpoint(*one_engine(host, context))

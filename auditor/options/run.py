@@ -11,11 +11,18 @@ if TYPE_CHECKING:
     from auditor.jobs.run.prepare import RunOptions
 
 
+def _given(**values: object) -> str | None:
+    """The first of these options that is set."""
+    return next((options.spelled(name) for name, value in values.items() if value), None)
+
+
 @options.checked
 def run_options(
     files: options.Declarations,
     *,
-    path: Annotated[Texts, Flag("direct, envelope, compose, swarm or command. Repeatable.", "NAME")] = None,
+    path: Annotated[
+        Texts, Flag("direct, envelope, compose, swarm, command or kubernetes. Repeatable.", "NAME")
+    ] = None,
     prove: Annotated[bool, Flag("Also put each limit under load.")] = False,
     require: policy.Require = None,
     expect: Annotated[Texts, Flag("The verdict that every limit on a path must get.", "PATH=VERDICT")] = None,
@@ -29,7 +36,10 @@ def run_options(
     host: options.Host = None,
     context: options.Context = None,
     private_engine: Annotated[bool, Flag("Start a throwaway engine. Needs root.")] = False,
-    shared_host: Annotated[bool, Flag("Allow an engine that is remote or in use.")] = False,
+    kube_context: options.KubeContext = None,
+    private_cluster: Annotated[bool, Flag("Start a throwaway Kubernetes cluster. Needs root.")] = False,
+    kubelet_config: Annotated[File | None, Flag("Settings for that cluster's kubelet.", "FILE")] = None,
+    shared_host: Annotated[bool, Flag("Allow an engine that is remote or in use, or a cluster.")] = False,
     image: Annotated[str | None, Flag("The busybox image that stands in.", "REF")] = None,
     pull: Annotated[bool, Flag("Allow the stand-in image to be pulled.")] = False,
     publish: Annotated[bool, Flag("Publish host ports, on a private engine only.")] = False,
@@ -56,6 +66,28 @@ def run_options(
     host, context = options.one_engine(host, context)
     if private_engine and (host or context):
         raise UsageError("--private-engine starts its own engine, so it cannot go with --host or --context.")
+    kube_context = options.one_cluster(kube_context)
+    for_cluster = _given(
+        kube_context=kube_context, private_cluster=private_cluster, kubelet_config=kubelet_config
+    )
+    paths = paths or ["kubernetes"] * bool(for_cluster)
+    if "kubernetes" in paths:
+        for_engine = _given(
+            host=host,
+            context=context,
+            private_engine=private_engine,
+            publish=publish,
+            contract=contract,
+            deployer=deployer,
+            nodes=nodes,
+            strategy=strategy,
+        )
+        if for_engine:
+            raise UsageError(f"{for_engine} is not for the kubernetes path, where a cluster places the pods.")
+    elif for_cluster:
+        raise UsageError(f"{for_cluster} is for the kubernetes path, which this run does not take.")
+    if kube_context and (private_cluster or kubelet_config):
+        raise UsageError("--private-cluster and --kubelet-config cannot go with --kube-context.")
     return RunOptions(
         files=many(files),
         reading=options.reading(dialect, env_file, profile, project_name),
@@ -75,6 +107,9 @@ def run_options(
         host=host,
         context=context,
         private_engine=private_engine,
+        kube_context=kube_context,
+        private_cluster=private_cluster or bool(kubelet_config),
+        kubelet_config=str(kubelet_config) if kubelet_config else None,
         shared_host=shared_host,
         image=image or None,
         pull=pull,

@@ -55,7 +55,7 @@ def scan_options(
         kube,
         kube_context,
         own={"--namespace": namespace, "--insecure-kubelets": insecure_kubelets},
-        others={"--host": host, "--context": context, "--agent": agent},
+        others={"--host": host, "--context": context},
     )
     if not agent and (image or pull):
         raise UsageError("--image and --pull are for the agent's container. Add --agent.")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Each runtime, with its paths.
 RUNTIMES: dict[str, tuple[str, ...]] = {
     "docker": ("envelope", "compose", "swarm", "command", "direct"),
-    "kubernetes": (),
+    "kubernetes": ("kubernetes",),
 }
 DEFAULT = "docker"
 DEFAULT_PATHS: "dict[Dialect, tuple[str, ...]]" = {

@@ -12,7 +12,7 @@ from auditor.model.host import Host
 from auditor.model.instance import Instance
 from auditor.model.record import Deployer, PlannedObject
 from auditor.model.resources import Resource, Resources
-from auditor.model.result import AuditorError, Problem
+from auditor.model.result import AuditorError, Finding, Problem
 from auditor.model.workload import Input, Port, Workload
 from auditor.runtimes.interface import DEFAULT_TIMEOUT, Progress, Runtime
 from auditor.units.display import NANO
@@ -38,8 +38,9 @@ class PlannedContainer(NamedTuple):
     address: str = ""
 
     @property
-    def has_node(self) -> bool:
-        return self.instance.placement.node is not None
+    def is_to_be_made(self) -> bool:
+        """It has a node, or a real scheduler is yet to choose one."""
+        return self.instance.placement.node is not None or self.instance.placement.reason is None
 
     def within(self, host: Host) -> "PlannedContainer":
         """Without the limits that this host cannot try, so that the others can still be."""
@@ -76,6 +77,9 @@ class PathOptions(NamedTuple):
     host: str | None = None
     context: str | None = None
     private_engine: bool = False
+    kube_context: str | None = None
+    private_cluster: bool = False
+    kubelet_config: str | None = None
     shared_host: bool = False
     image: str | None = None
     pull: bool = False
@@ -90,6 +94,10 @@ class Testbed(Access, Protocol):
     deployers: Sequence[Deployer]
     # Files that its paths read, besides the declarations.
     inputs: Sequence[Input]
+    # What it could not try as it is declared. Read once the run is over.
+    findings: Sequence[Finding] = ()
+    # The name of the real scheduler that places its replicas. Unset where we model one.
+    scheduler: str | None = None
 
     def find(self) -> Host:
         """The host that it will use, or what a private one will be like."""
@@ -98,6 +106,9 @@ class Testbed(Access, Protocol):
         """Raises a `GuardError` where the run might disturb somebody."""
 
     def would_make(self, planned: Mapping[str, Sequence[PlannedContainer]]) -> list[PlannedObject]: ...
+
+    def quota_taken(self, planned: Mapping[str, Sequence[PlannedContainer]]) -> dict[str, dict[str, str]]:
+        return {}
 
     def open(self, session: Session) -> Runtime:
         """Start what is private, and provide the stand-in image. The runtime reads what is then deployed."""

@@ -11,7 +11,7 @@ from harness.bench.timing import Bench
 from harness.tools import apt_install
 
 _TARGETS = {"offline": targets.offline, "gate": gate, "run": targets.run, "scan": targets.scan}
-_TARGETS |= {"kube": kube.real_pods, "kube-large": kube.many_nodes}
+_TARGETS |= {"kube": kube.real_pods, "kube-large": kube.many_nodes, "run-on-cluster": targets.run_on_cluster}
 
 
 def main() -> None:

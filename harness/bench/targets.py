@@ -78,6 +78,12 @@ def run(bench: Bench) -> Iterator[Comparison]:
         yield Comparison("run, 40 containers", ours, "bare concurrent API calls", floor, 1.25)
 
 
+def run_on_cluster(bench: Bench) -> Iterator[Comparison]:
+    command: Command = [bench.auditor, "run", EXAMPLES / "kubernetes/web.yaml"]
+    ours, peer = bench.time([*command, "--private-cluster"], [*command, "--private-engine"])
+    yield Comparison("run, on a private cluster", ours, "the same on a private engine", peer, 8)
+
+
 def scan(bench: Bench) -> Iterator[Comparison]:
     with disposable_engine() as engine:
         bench.environment["DOCKER_HOST"] = engine.url

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-_JOB_SECONDS = 900
+_JOB_SECONDS = 1800
 
 
 @dataclass
@@ -44,7 +44,7 @@ def _free_port() -> int:
 
 
 @contextmanager
-def booted(folder: Path, kernel_options: str = "") -> Iterator[Guest]:
+def booted(folder: Path, kernel_options: str = "", second_disk: Path | None = None) -> Iterator[Guest]:
     """Each boot starts from the same disk, since its writes are thrown away. It has no route out."""
     port = _free_port()
     with tempfile.TemporaryDirectory(prefix="auditor-guest-") as scratch:
@@ -66,7 +66,10 @@ def booted(folder: Path, kernel_options: str = "") -> Iterator[Guest]:
         }
         # The guest must not outlive a harness that is killed.
         command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-no-reboot"]
-        with subprocess.Popen([*command, *(word for option in options.items() for word in option)]) as qemu:
+        extra = ["-drive", f"file={second_disk},format=raw,if=virtio,readonly=on"] if second_disk else []
+        with subprocess.Popen(
+            [*command, *(word for option in options.items() for word in option), *extra]
+        ) as qemu:
             try:
                 guest = Guest(qemu, share, f"tcp://127.0.0.1:{port}")
                 guest.run("systemctl start docker")

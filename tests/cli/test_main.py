@@ -34,7 +34,7 @@ def test_bad_usage_is_status_1(arguments):
 
 
 @pytest.mark.parametrize(
-    ("words", "completed"), [("auditor ve", "verify"), ("auditor run --pri", "--private-engine")]
+    ("words", "completed"), [("auditor ve", "verify"), ("auditor run --private-e", "--private-engine")]
 )
 def test_the_shell_completes_commands_and_options(auditor, words, completed):
     result = auditor(_AUDITOR_COMPLETE="complete_bash", COMP_WORDS=words, COMP_CWORD=str(words.count(" ")))

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from auditor import runtimes
 from auditor.kernel.local import LocalKernel
+from auditor.model.host import Endpoint
 from auditor.runtimes.docker.stand_in import container_body
 from auditor.runtimes.interface import ScanQuery
+from harness.clusters import disposable_cluster, pod
 from harness.engines import IMAGE
 from harness.podman import disposable_podman
 
@@ -54,6 +56,26 @@ class OnEngine:
             Path(kernel.mounts[tree].point + cgroup, name).write_text(none)
 
 
+class OnCluster:
+    """Only as an `Owner`: a cluster's pods are not the bare containers that the other tests start."""
+
+    def __init__(self, cluster):
+        self.cluster, self.endpoint = cluster, Endpoint("", context="private", runtime="kubernetes")
+
+    def start(self, name, resources, labels):
+        self.cluster.apply(pod(name) | {"metadata": {"name": name, "labels": labels}})
+        (stored,) = self.cluster.pods(",".join(map("=".join, labels.items())))
+        return f"default/{name}/{stored['metadata']['uid']}"
+
+
+@pytest.fixture
+def control_plane(monkeypatch, clean_environment):
+    with disposable_cluster(nodes=(), controllers=()) as cluster:
+        for name, value in cluster.environment.items():
+            monkeypatch.setenv(name, value)
+        yield cluster
+
+
 @pytest.fixture(scope="module")
 def podman():
     with disposable_podman() as started:
@@ -65,7 +87,7 @@ def podman():
 )
 def site(request):
     made = request.getfixturevalue(request.param)
-    yield InMemory(made) if request.param == "world" else OnEngine(made)
+    yield {"world": InMemory, "control_plane": OnCluster}.get(request.param, OnEngine)(made)
     if request.param == "podman":
         made.remove_containers()
 

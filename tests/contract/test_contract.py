@@ -73,15 +73,28 @@ def test_one_that_goes_after_it_was_listed_is_no_pass(site, runtime, owner):
     assert verdicts(runtime, listed) == {container_id: [("unchecked", None)] * 2}
 
 
+@pytest.mark.parametrize(
+    "site",
+    [
+        "world",
+        *(pytest.param(name, marks=pytest.mark.system) for name in ("engine", "podman", "control_plane")),
+    ],
+    indirect=True,
+)
 def test_an_owner_finds_by_label_and_removes_by_id(site, owner):
+    kind = "pod" if "pod" in owner.kinds else "container"
     ours, theirs = (site.start(name, LIMITS, {"whose": name}) for name in ("ours", "theirs"))
 
-    assert [found.id for found in owner.labelled("container", "whose=ours")] == [ours]
-    assert len(owner.labelled("container", "whose")) == 2
+    assert [found.id for found in owner.labelled(kind, "whose=ours")] == [ours]
+    assert len(owner.labelled(kind, "whose")) == 2
     for _ in range(2):
-        owner.remove("container", ours)
-    assert (owner.is_absent("container", ours), owner.is_absent("container", theirs)) == (True, False)
-    assert owner.identity() == owner.host.identity is not None
+        owner.remove(kind, ours)
+    assert (owner.is_absent(kind, ours), owner.is_absent(kind, theirs)) == (True, False)
+    assert owner.identity() == owner.host.owner_identity is not None
+
+    heir = site.start("ours", LIMITS, {"whose": "heir"})
+    owner.remove(kind, ours)
+    assert (owner.is_absent(kind, ours), owner.is_absent(kind, heir)) == (True, False)
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

@@ -61,6 +61,11 @@ def test_the_headline_names_the_deployer():
         "FAIL: orch v0.3.0 (a model): 6/6 limits lost at envelope; direct: 6/6 enforced."
     )
     assert headline(clean()) == "OK: direct: 6/6 limits enforced; your deployer was not tested."
+    record = clean()
+    of_manifest = replace(
+        record, replicas=tuple(replace(each, dialect="kubernetes") for each in record.replicas)
+    )
+    assert headline(of_manifest).endswith("; no kubelet was tested: use --path kubernetes.")
 
 
 def test_the_headline_says_why_a_record_fails_whose_checks_all_hold():

@@ -40,7 +40,7 @@ def _work(options: RunOptions, recording: Recording, caller: Caller, session: Se
     # Recovery completes the record as it finds it.
     recording.save()
 
-    placements = layout.placed(job.workloads, job.nodes, runtime.hosts[0], options.strategy)
+    placements = job.placed(runtime.hosts[0], options.strategy)
     recording.add_findings(placements.findings)
     planned = layout.planned_by_path(job.by_path, placements, publish=options.publish)
     deployed = _deploy(job, planned, recording, caller.progress)
@@ -50,6 +50,7 @@ def _work(options: RunOptions, recording: Recording, caller: Caller, session: Se
         each.seen(state="untried", reason=excuse) if (excuse := testbed.excuse(each)) else each
         for each in (probed(seen, testbed) if prove else seen)
     ]
+    recording.add_findings((*testbed.findings, *layout.not_loaded(seen if prove else ())))
     flow.conclude(recording, runtime, seen)
     recording.save()
 
@@ -57,8 +58,8 @@ def _work(options: RunOptions, recording: Recording, caller: Caller, session: Se
 def _deploy(
     job: Job, by_path: dict[str, list[PlannedContainer]], recording: Recording, progress: Progress
 ) -> list[Instance]:
-    rows = [one.instance for planned in by_path.values() for one in planned if not one.has_node]
-    placed = {path: [one for one in planned if one.has_node] for path, planned in by_path.items()}
+    rows = [one.instance for planned in by_path.values() for one in planned if not one.is_to_be_made]
+    placed = {path: [one for one in planned if one.is_to_be_made] for path, planned in by_path.items()}
     # Every path is set going before any is waited for.
     started = {path: job.testbed.deploy(path, planned) for path, planned in placed.items() if planned}
     for path, instances in started.items():

@@ -15,14 +15,14 @@ def dry_run(options: RunOptions, caller: Caller) -> DryRun:
     with closing(job.testbed) as testbed:
         host = testbed.find()
         job.pass_guard(options.max_containers)
-        placements = layout.placed(job.workloads, job.nodes, host, options.strategy)
+        placements = job.placed(host, options.strategy)
         by_path = layout.planned_by_path(job.by_path, placements, publish=options.publish)
-        planned = testbed.would_make(
-            {path: [one for one in each if one.has_node] for path, each in by_path.items()}
-        )
+        planned = {path: [one for one in each if one.is_to_be_made] for path, each in by_path.items()}
+        objects, quota = testbed.would_make(planned), testbed.quota_taken(planned)
     result = DryRun(
-        findings=(*job.findings, *placements.findings),
-        engine="a private engine" if host.private else host.endpoint.url,
-        would_make=tuple(planned),
+        findings=(*job.findings, *placements.findings, *job.testbed.findings),
+        engine=f"a private {host.endpoint.noun}" if host.private else host.endpoint.url,
+        would_make=tuple(objects),
+        quota=quota,
     )
     return judged(result, options.policy, declared_subjects(job.workloads))

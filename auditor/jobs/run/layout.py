@@ -11,9 +11,10 @@ from auditor.judge.catalogue.placement import ROUND_ROBIN_PORT_CLASH
 from auditor.model.host import Host
 from auditor.model.instance import Declaration, Instance
 from auditor.model.observation import Observation
-from auditor.model.placement import Node, Placed, Placement, Strategy
+from auditor.model.placement import Assignment, Node, Placed, Placement, Strategy
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
+from auditor.naming import listed
 from auditor.runtimes import DEFAULT_PATHS
 from auditor.runtimes.deployment import PlannedContainer
 from auditor.sources import lint
@@ -56,6 +57,16 @@ def placed(
     return replace(result, findings=tuple(kept))
 
 
+def left_to(scheduler: str, workloads: Sequence[Workload]) -> Placed:
+    undecided = Placement(strategy=scheduler, node=None)
+    assignments = (
+        Assignment(each.name, number, undecided)
+        for each in workloads
+        for number in range(1, each.replicas + 1)
+    )
+    return Placed(tuple(assignments), (), (), ())
+
+
 def planned_by_path(
     by_path: dict[str, list[Workload]], placements: Placed, *, publish: bool
 ) -> dict[str, list[PlannedContainer]]:
@@ -93,8 +104,19 @@ def _of_replica(
         )
 
 
+def not_loaded(instances: Sequence[Instance]) -> Iterator[Finding]:
+    if names := [
+        f"{each.workload}/{each.container}" for each in instances if not each.observation.takes_load
+    ]:
+        yield SETTING_NOT_TRIED(
+            f"{listed(names)}: read from the kernel, and not put under load. No probe can run in a pod as a "
+            "whole, or in an init container that has finished.",
+            "To prove such a limit, give it to a container that stays.",
+            severity="info",
+        )
+
+
 def not_tried(workloads: Sequence[Workload]) -> Iterator[Finding]:
-    yield from lint.pod_limits(workloads)
     for workload in workloads:
         if settings := dict.fromkeys(
             name

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from auditor import runtimes
 from auditor.jobs.recording import Caller
 from auditor.jobs.run import layout
+from auditor.judge.catalogue.declarations import KUBERNETES_LIMIT_RANGE
 from auditor.lab import guard
-from auditor.model.placement import Node, Strategy
+from auditor.model.host import Host
+from auditor.model.placement import Node, Placed, Strategy
 from auditor.model.record import Policy
 from auditor.model.result import Finding, UsageError
 from auditor.model.workload import Input, Workload
 from auditor.naming import listed
 from auditor.runtimes.deployment import PathOptions, Testbed
-from auditor.sources import ReadOptions, load
+from auditor.sources import ReadOptions, lint, load
 
 
 class RunOptions(NamedTuple):
@@ -31,6 +33,9 @@ class RunOptions(NamedTuple):
     host: str | None
     context: str | None
     private_engine: bool
+    kube_context: str | None
+    private_cluster: bool
+    kubelet_config: str | None
     shared_host: bool
     image: str | None
     pull: bool
@@ -54,6 +59,11 @@ class Job(NamedTuple):
         guard.check_count(layout.container_count(self.by_path, len(self.nodes or [None])), most_containers)
         self.testbed.pass_guard()
 
+    def placed(self, host: Host, strategy: Strategy | None) -> Placed:
+        if scheduler := self.testbed.scheduler:
+            return layout.left_to(scheduler, self.workloads)
+        return layout.placed(self.workloads, self.nodes, host, strategy)
+
 
 def read_job(options: RunOptions, caller: Caller) -> Job:
     declared = load(options.files, options.reading, as_deployed=True)
@@ -74,4 +84,9 @@ def read_job(options: RunOptions, caller: Caller) -> Job:
     shared = {name: getattr(options, name) for name in PathOptions._fields if name in options._fields}
     path_options = PathOptions(caller.announce, caller.progress, **shared)
     testbed = runtimes.prepare(named[0] if named else runtimes.DEFAULT, by_path, path_options)
+    if testbed.scheduler:
+        # It makes whole pods, and a LimitRange acts on them.
+        findings = tuple(each for each in findings if each.code != KUBERNETES_LIMIT_RANGE.code)
+    else:
+        findings += tuple(lint.pod_limits(workloads))
     return Job(workloads, by_path, nodes, testbed, (*inputs, *testbed.inputs), findings)

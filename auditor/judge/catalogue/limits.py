@@ -53,7 +53,14 @@ HOST_LACKS_SETTING = Rule("host-lacks-setting", "warning", "The host lacks a set
     "`doctor`: the host cannot apply swap limits, cpusets, shares or reservations. `info` for swap limits"
     " on a host with no swap.")
 SETTING_NOT_TRIED = Rule("setting-not-tried", "warning", "A setting was not tried",
-    "A stand-in leaves out a setting that bears on limits, such as `cgroup_parent`.")
+    "A stand-in leaves out a setting that bears on limits, such as `cgroup_parent`. `info` for a limit"
+    " under which no probe can run.")
+LABELS_NOT_TRIED = Rule("labels-not-tried", "info", "Rules that select on labels were not tried",
+    "A stand-in pod on your cluster has none of the workload's labels, so a rule that selects on them"
+    " passed it by.")
+PARENTS_UNREAD = Rule("parents-unread", "warning", "The cgroups above a container were not read",
+    "The node's page could not be read, so a stand-in read its own cgroup. It cannot see its pod's or any"
+    " above.")
 CPUSET_TIGHTER = Rule("cpuset-tighter", "warning", "A cpuset is the real ceiling",
     "The container's own cpuset has fewer CPUs than its CPU limit allows.")
 LIMIT_CHANGEABLE = Rule("limit-changeable", "warning", "A container can change its limits",

@@ -86,6 +86,10 @@ def interpret(
     # A kill is counted here whoever ran out: the host, a parent cgroup or this one.
     own_ooms = rise(*(cgroup.counter(files, "memory.events", "oom") for files in (before, after)))
     ran_out = own_ooms > 0 or (peak is not None and peak >= limit - _PEAK_SLACK)
+    if "killed" in fills:
+        # Its counters went with it. The host and its parents were seen to have room before it began.
+        kills = counters["oom_kills"] = 1
+        ran_out = bool(before)
     if not fills.get("under", "").startswith(_WHOLE_RECORD):
         reason = f"even an allocation of {under_text} did not finish"
     elif not kills:

@@ -58,7 +58,9 @@ def probed(instances: Sequence[Instance], lab: Access) -> list[Instance]:
                 probes[index][resource] = skipped(limit, obstacle)
             else:
                 execute = partial(lab.execute, instance, seconds=DEADLINE_SECONDS)
-                targets[index] = Target(limit, kernel, lab.host_of(instance), execute)
+                targets[index] = Target(
+                    limit, kernel, lab.host_of(instance), execute, instance.observation.pod_cgroup
+                )
         for batch in _batches(kind, targets):
             for index, result in zip(batch, _side_by_side(kind, batch.values()), strict=True):
                 probes[index][resource] = result
@@ -68,7 +70,7 @@ def probed(instances: Sequence[Instance], lab: Access) -> list[Instance]:
 def _chosen(instances: Sequence[Instance], lab: Access) -> list[int]:
     chosen: dict[tuple[str, str | None, str], int] = {}
     for index, instance in sorted(enumerate(instances), key=lambda pair: not lab.owns(pair[1])):
-        if instance.observation.state == "running":
+        if instance.observation.state == "running" and instance.observation.takes_load:
             chosen.setdefault((instance.workload, instance.container, instance.path), index)
     return list(chosen.values())
 

@@ -11,6 +11,8 @@ from auditor.model.observation import KernelReading, Probe, SharedCap
 from auditor.model.resources import Resource
 
 DEADLINE_SECONDS = 60
+# A runtime adds this line where the OOM killer ended the script with its whole container.
+KILLED_WHOLE = "probe killed whole"
 
 # Built-ins only, since a container at its pids limit cannot fork. Should memory run out anywhere, the
 # score makes the probe the first to be killed.
@@ -46,11 +48,16 @@ class Target(NamedTuple):
     host: Host
     # Runs a command in the container, and returns its output.
     execute: Callable[[list[str]], str]
+    pod_cgroup: str | None = None
 
     def neighbours_cap(self, resource: Resource) -> SharedCap | None:
         """The tightest cap that the load shares with others. crun's scope holds this container alone."""
         scope = self.kernel.cgroup.removesuffix("/container")
         above = {path: files for path, files in self.kernel.ancestors.items() if path != scope}
+        # The rest of its pod is ours too, and idle. A cap there that is no tighter does not spoil a probe.
+        of_pod = cgroup.cap(above.get(self.pod_cgroup or "", {}), resource)
+        if of_pod and of_pod > self.limit - self.kernel.page_size:
+            del above[self.pod_cgroup or ""]
         return cgroup.ancestors_cap(replace(self.kernel, ancestors=above), resource)
 
     def run(self, script: str, *arguments: object) -> dict[str, dict[str, str]]:

@@ -67,8 +67,12 @@ def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
     by_deployer: dict[str, list[Group]] = {}
     for group in groups:
         by_deployer.setdefault(deployer_of(group.record, group.first.path), []).append(group)
+    paths = {group.first.path for group in groups if group.first.dialect == "kubernetes"}
+    no_kubelet = (
+        ["no kubelet was tested: use --path kubernetes"] if paths and "kubernetes" not in paths else []
+    )
     if list(by_deployer) == ["direct"]:
-        return [f"direct: {_tally(groups)}", "your deployer was not tested"]
+        return [f"direct: {_tally(groups)}", *(no_kubelet or ["your deployer was not tested"])]
     for record in records:
         for deployer in record.deployers if record.kind == "run" else ():
             by_deployer.setdefault(deployer_of(record, deployer.path), [])
@@ -77,7 +81,7 @@ def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
     return [
         f"{name}: {_tally(by_deployer[name], '' if index else ' limits')}"
         for index, name in enumerate(control_last)
-    ]
+    ] + no_kubelet
 
 
 def _scans(groups: list[Group]) -> str:

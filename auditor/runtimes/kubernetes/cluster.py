@@ -14,8 +14,7 @@ from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
 from auditor.runtimes.kubernetes.kubelets import NodeReader
 from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE, Listing
 from auditor.runtimes.kubernetes.pods import Site, instances_of, limits_of
-from auditor.runtimes.kubernetes.replies import Metadata, Node
-from auditor.runtimes.kubernetes.routes import IN_CLUSTER
+from auditor.runtimes.kubernetes.replies import Metadata, Node, Pod
 from auditor.runtimes.kubernetes.states import is_over, steps_in, why_failed
 from auditor.runtimes.threads import as_they_finish
 
@@ -44,7 +43,7 @@ class Cluster:
 
     def instances(self) -> list[Instance]:
         site = Site(self.first, {node.metadata.name: self.first + n for n, node in enumerate(self._nodes)})
-        context = None if self.client.context.name == IN_CLUSTER else self.client.context.name
+        context = self.client.context.name_for_kubectl
         instances = []
         for family in self.families.values():
             for instance, member in instances_of(family, site):
@@ -88,6 +87,9 @@ class Cluster:
             return Expected(None)
         reason = f"its {kind} in the cluster is scaled to {family.wanted:,}"
         return Expected(declared, reason, "Apply the file, or declare the new count.", family.wanted)
+
+    def pod_of(self, instance: Instance) -> Pod:
+        return self._lineages[instance.namespace, instance.pod].member.pod
 
     def explained(self, instance: Instance) -> Instance:
         lineage = self._lineages.get((instance.namespace, instance.pod))

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from auditor.model.result import AuditorError, Problem
+from auditor.lab import errors
 from auditor.privacy import without_credentials
 
 # The API server words this, whichever authoriser said no.
@@ -20,25 +20,20 @@ _RANDOM_LOOKING = re.compile(r"(?=[A-Za-z]{0,15}\d)[A-Za-z\d]{16}")
 _CHARACTERS_SHOWN = 600
 
 
-class ClusterError(AuditorError):
-    def __init__(self, message: str) -> None:
-        super().__init__(Problem("cluster", message))
+class ClusterError(errors.EngineError):
+    category = "cluster"
 
 
-class UnreachableError(ClusterError):
+class UnreachableError(ClusterError, errors.UnreachableError):
     """No reply came, so a write may or may not have been made."""
 
 
-class TimedOutError(UnreachableError):
+class TimedOutError(UnreachableError, errors.TimedOutError):
     """A write may yet be made."""
 
 
-class RefusedError(ClusterError):
+class RefusedError(ClusterError, errors.RefusedError):
     """The answer was an error."""
-
-    def __init__(self, http_status: int, message: str) -> None:
-        super().__init__(message)
-        self.http_status = http_status
 
 
 class ForbiddenError(RefusedError):

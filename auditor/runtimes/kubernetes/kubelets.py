@@ -30,7 +30,7 @@ _SANDBOXES = re.compile(r"runsc|gvisor|kata|firecracker|hypervisor|confidential"
 _PAUSES = (1, 2)
 _MOST_LATE = 20
 _LARGEST_PAGE = 1 << 16
-_BY_OTHER_MEANS = "Check those limits by other means, or leave the workloads out with --exclude."
+BY_OTHER_MEANS = "Check those limits by other means, or leave the workloads out with --exclude."
 _PINNED = "the static CPU manager gives it whole CPUs in place of a quota, and the kubelet shows no cpuset"
 NO_QUOTA = "its kubelet has `cpuCFSQuota: false`"
 NO_QUOTA_FIX = (
@@ -71,7 +71,7 @@ class NodeReader:
 
     def page(self) -> NodeCgroups | Unread:
         if self._node.status.node_info.operating_system == "windows":
-            return Unread("a Windows node has no cgroups, so its limits are unchecked", _BY_OTHER_MEANS)
+            return Unread("a Windows node has no cgroups, so its limits are unchecked", BY_OTHER_MEANS)
         try:
             page = cadvisor.parse(self._client.node_page(kubelet_of(self._node), "metrics/cadvisor"))
         except ClusterError as error:
@@ -162,7 +162,7 @@ class NodeReader:
         pod = lineage.member.pod
         if (name := pod.spec.runtime_class_name) and _SANDBOXES.search(self._handlers.get(name) or name):
             reason = f"the sandboxed runtime {name} keeps limits of its own, which are unchecked"
-            return _without_kernel(instance, Unread(reason, _BY_OTHER_MEANS)), False
+            return _without_kernel(instance, Unread(reason, BY_OTHER_MEANS)), False
         own = _cgroup_of(instance, pod, page)
         if own is None:
             advice = "Scan again. If it is still not there, its runtime may hide it from the kubelet."
@@ -207,8 +207,8 @@ class NodeReader:
             self._differing[likeness] = tuple(each for each in SIZED if self._differs(seen, each))
         edited = list(self._differing[likeness])
         if "cpu" in edited and own.cpu_quota == "max" and not cgroup.is_deserted(seen.kernel):
-            settings, may_be_pinned = self.settings, _may_be_pinned(lineage.member.pod, instance)
-            if may_be_pinned and (settings is None or settings.cpu_manager_policy == "static"):
+            settings, pinnable = self.settings, may_be_pinned(lineage.member.pod, instance)
+            if pinnable and (settings is None or settings.cpu_manager_policy == "static"):
                 why = (
                     _PINNED if settings else f"it may have CPUs of its own, and {self.settings_unread.reason}"
                 )
@@ -259,7 +259,7 @@ def _cgroup_of(instance: Instance, pod: Pod, page: NodeCgroups) -> Cgroup | None
     return next((page.pod_of(each) for each in inside if each), None)
 
 
-def _may_be_pinned(pod: Pod, instance: Instance) -> bool:
+def may_be_pinned(pod: Pod, instance: Instance) -> bool:
     if pod.status.qos_class != "Guaranteed" or pod.spec.resources.limits:
         return False
     own = (each for each in pod.spec.containers + pod.spec.init_containers if each.name == instance.container)

@@ -58,14 +58,19 @@ def path_of(kind: str, namespace: str = "") -> str:
 
 
 def list_cluster(
-    client: Client, namespaces: Sequence[str] = (), selector: str = "", *, autoscalers: bool = False
+    client: Client,
+    namespaces: Sequence[str] = (),
+    selector: str = "",
+    *,
+    autoscalers: bool = False,
+    controllers: bool = True,
 ) -> Listing:
     """With no namespaces, all of them. `selector` is for the pods' labels. Without pods it is an error."""
     listing = Listing(namespaces)
     found: dict[tuple[str, str], list[Any]] = {
         (kind, namespace): []
         for kind in _KINDS
-        if autoscalers or kind != AUTOSCALER
+        if (autoscalers or kind != AUTOSCALER) and (controllers or kind not in CONTROLLERS)
         for namespace in (namespaces if namespaces and kind != "Node" else ("",))
     }
 
@@ -99,10 +104,10 @@ def list_cluster(
     return listing
 
 
-def list_again(client: Client, listing: Listing, namespaces: Sequence[str], selector: str) -> None:
+def list_again(client: Client, listing: Listing, namespaces: Sequence[str]) -> None:
     """Bring those namespaces up to date, and learn why pods are refused in them."""
     with suppress(ClusterError):
-        fresh = list_cluster(client, namespaces, selector)
+        fresh = list_cluster(client, namespaces)
         if fresh.unread.keys() <= listing.unread.keys():
             pods, controllers = listing.pods, listing.controllers
             listing.pods = [each for each in pods if each.metadata.namespace not in namespaces] + fresh.pods

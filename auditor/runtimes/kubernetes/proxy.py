@@ -17,6 +17,7 @@ from auditor.runtimes.kubernetes.errors import ClusterError, TimedOutError, quot
 
 # macOS's limit. Linux allows four bytes more.
 _LONGEST_SOCKET_PATH = 103
+IN_CLUSTER = "in-cluster"
 _LOG_TAIL = 1 << 16
 _NO_WRITES = "--reject-methods=^(POST|PUT|PATCH|DELETE|CONNECT)$"
 _CONTEXT_FIELDS = (
@@ -44,8 +45,12 @@ class Context(NamedTuple):
     server: str
     namespace: str = "default"
 
+    @property
+    def name_for_kubectl(self) -> str | None:
+        return None if self.name == IN_CLUSTER else self.name
 
-def _kubectl(context: str | None) -> list[str]:
+
+def kubectl(context: str | None) -> list[str]:
     program = shutil.which("kubectl")
     if program is None:
         raise ClusterError(
@@ -57,7 +62,7 @@ def _kubectl(context: str | None) -> list[str]:
 
 def find_context(name: str | None, timeout: float) -> Context:
     """With no context at all, kubectl would try port 8080 of this machine. This fails instead."""
-    command = [*_kubectl(name), "config", "view", "--minify", f"--output=jsonpath={_CONTEXT_FIELDS}"]
+    command = [*kubectl(name), "config", "view", "--minify", f"--output=jsonpath={_CONTEXT_FIELDS}"]
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
@@ -77,7 +82,7 @@ class Proxy:
     """It starts in the background. Call `wait`, and `close` whatever happens."""
 
     def __init__(self, context: str | None, *, writes: bool) -> None:
-        command = _kubectl(context)
+        command = kubectl(context)
         try:
             self.socket = Path(tempfile.gettempdir(), f"auditor-kube-{secrets.token_hex(6)}", "api")
             if len(os.fsencode(self.socket)) > _LONGEST_SOCKET_PATH:

@@ -17,9 +17,7 @@ from auditor.runtimes.kubernetes.errors import (
     quotable,
     refusal,
 )
-from auditor.runtimes.kubernetes.proxy import Context, Proxy
-
-IN_CLUSTER = "in-cluster"
+from auditor.runtimes.kubernetes.proxy import IN_CLUSTER, Context, Proxy
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TOO_MANY_REQUESTS = 429

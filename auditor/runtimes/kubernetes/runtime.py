@@ -1,13 +1,14 @@
-"""Kubernetes, as `scan` and `doctor` see it. It sends only GET requests."""
+"""Kubernetes, as `scan` and `doctor` see it. Without an agent it sends only GET requests."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from auditor.judge.catalogue.scans import FILTER_MATCHES_NOTHING, HOST_REPEATED, HOST_UNREACHABLE
 from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
+from auditor.model.record import StandInImage
 from auditor.model.result import Finding
 from auditor.model.workload import Container, Workload
 from auditor.runtimes.interface import Runtime, ScanQuery
@@ -21,6 +22,7 @@ from auditor.runtimes.kubernetes.proxy import Context
 from auditor.runtimes.threads import as_they_finish
 
 if TYPE_CHECKING:
+    from auditor.lab.session import Session
     from auditor.model.diagnosis import Diagnosis
 
 
@@ -34,18 +36,10 @@ class Kubernetes(Runtime):
     def __init__(self, query: ScanQuery) -> None:
         self.findings: list[Finding] = []
         self._query = query
-        self._selector = ""
         self._connections = ExitStack()
         self._clusters: list[Cluster] = []
         # The clusters that did not answer.
         self._silent: list[Host] = []
-
-    @classmethod
-    def of_client(cls, client: Client, namespaces: Sequence[str], selector: str = "") -> Self:
-        """For a run, which reads its own pods over its own connection. Each `instances` lists afresh."""
-        runtime = cls(ScanQuery(namespaces=namespaces))
-        runtime._clients, runtime._selector = [client], selector
-        return runtime
 
     @cached_property
     def _clients(self) -> list[Client | Host]:
@@ -97,7 +91,7 @@ class Kubernetes(Runtime):
             elif isinstance(client, Client) and not self._is_repeat(client, found[0]):
                 self._clusters.append(Cluster(client, *found, sum(len(c.hosts) for c in self._clusters)))
                 self.findings += self._clusters[-1].findings()
-        if self._clusters and not declared and not self._selector:
+        if self._clusters and not declared:
             self._note_empty_namespaces()
         return [each for cluster in self._clusters for each in cluster.instances()]
 
@@ -116,7 +110,7 @@ class Kubernetes(Runtime):
             namespaces = sorted({each.project for each in services})
         self._query.progress(f"Listing the pods of {client.context.name}")
         try:
-            listing = list_cluster(client, namespaces, self._selector, autoscalers=bool(declared))
+            listing = list_cluster(client, namespaces, autoscalers=bool(declared))
         except ClusterError as error:
             return cluster_host(client.context, str(error))
         families = families_in(listing, services)
@@ -125,7 +119,7 @@ class Kubernetes(Runtime):
             each.service.project for each in families if each.wanted > len(each.live) and not each.refusal
         }
         if short:
-            list_again(client, listing, sorted(short), self._selector)
+            list_again(client, listing, sorted(short))
             families = families_in(listing, services)
         return listing, families
 
@@ -167,6 +161,18 @@ class Kubernetes(Runtime):
         return self._in_each_cluster(
             lambda cluster, own: cluster.read_kernels(own, self._query.progress), some
         )
+
+    def read_with_agent(self, some: Sequence[Instance], session: "Session") -> list[Instance]:
+        from auditor.runtimes.kubernetes import agent
+        from auditor.runtimes.kubernetes.stand_in import Image
+
+        seen = list(some)
+        # On this thread, so that an interruption stops it before the clean-up starts.
+        for cluster in self._clusters:
+            seen = agent.read_nodes(session, cluster, seen, self._query)
+        if session.labs:
+            self.image = StandInImage(Image.chosen(self._query.image, pull=False).reference, "", "named")
+        return seen
 
     def _in_each_cluster(
         self, step: Callable[[Cluster, list[Instance]], list[Instance]], some: Sequence[Instance]

@@ -4,12 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from auditor.judge.catalogue.declarations import KUBERNETES_LIMIT_RANGE
 from auditor.kubeapi.autoscaling import Autoscalers
 from auditor.kubeapi.kinds import (
     Controller,
     LimitRange,
     PodMaker,
+    ResourceQuota,
+    RuntimeClass,
     controller_spec,
     owners_of,
     pod_spec,
@@ -21,7 +26,7 @@ from auditor.kubeapi.pod_resources import booked, caps, host_ports, memory_bytes
 from auditor.kubeapi.validation import CONTAINER_RESOURCES, violations
 from auditor.model.resources import CORE_RESOURCES, Limits, Resources
 from auditor.model.result import Finding, InputError, Problem
-from auditor.model.workload import WHOLE_POD, Container, Declarations, Workload
+from auditor.model.workload import WHOLE_POD, Container, Declarations, Manifest, Workload
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.lint import lint, stray_autoscalers, unread_kinds
 from auditor.sources.kubernetes.objects import Located, Manifests
@@ -36,12 +41,18 @@ def read(documents: list[Document]) -> Declarations:
     problems, findings = manifests.problems, manifests.findings
     makers = _outermost(manifests.objects, problems)
     scalers = Autoscalers(located.item for located in manifests.objects)
+    rules = tuple(
+        _as_json(each.item)
+        for each in manifests.objects
+        if isinstance(each.item, LimitRange | ResourceQuota | RuntimeClass)
+    )
     workloads = []
     for (located, maker), name in zip(makers, _names([maker for _, maker in makers]), strict=True):
         try:
             spec = with_defaults(pod_spec(maker), rounded=not isinstance(maker, Pod))
             problems += _invalid(located, maker, spec)
-            workloads.append(_workload(located, maker, spec, name, scalers))
+            manifest = Manifest(_as_json(pod_spec(maker)), rules)
+            workloads.append(replace(_workload(located, maker, spec, name, scalers), manifest=manifest))
         except QuantityRangeError as error:
             problems.append(located.problem("range", f"The containers of {name}: {error}"))
         findings += lint(located, maker, name)
@@ -50,6 +61,10 @@ def read(documents: list[Document]) -> Declarations:
     objects = manifests.objects
     findings += (*unread_kinds(objects), *stray_autoscalers(objects, scalers), *_unapplied(objects))
     return Declarations(tuple(workloads), tuple(findings))
+
+
+def _as_json(part: object) -> bytes:
+    return msgspec.json.encode(part, enc_hook=str)
 
 
 def _outermost(objects: list[Located], problems: list[Problem]) -> list[tuple[Located, PodMaker]]:

@@ -103,6 +103,11 @@ def _missing(packages: dict[str, str]) -> dict[str, str]:
     return {name: package for name, package in packages.items() if not shutil.which(name, path=search_path())}
 
 
+def client_at(url: str, timeout: float) -> Client:
+    route = Route("The private cluster", unix_pool(url.removeprefix("unix://")))
+    return Client(Context(CONTEXT, SERVER), route, writes=True, timeout=timeout)
+
+
 class PrivateCluster:
     """The caller has journalled `folder` and `cgroup`, removes both, and then calls `close`.
 
@@ -126,7 +131,8 @@ class PrivateCluster:
         self._api_flags = api_flags
         self._controllers = controllers
         self._socket = self.folder / "api.sock"
-        self._route = Route("The private cluster", unix_pool(str(self._socket)))
+        self.url = f"unix://{self._socket}"
+        self._client: Client | None = None
 
     @property
     def prefix(self) -> list[str]:
@@ -135,13 +141,15 @@ class PrivateCluster:
         variables = [f"KUBECONFIG={self.kubeconfig}", f"KUBECACHEDIR={self.folder}/cache"]
         return ["nsenter", f"--net=/proc/{self.launcher.pid}/ns/net", "env", *variables]
 
-    def start(self, timeout: float = DEFAULT_TIMEOUT) -> Client:
-        """Returns the administrator's client, once every node is ready."""
+    def start(
+        self, timeout: float = DEFAULT_TIMEOUT, furnish: Callable[[Client], None] = lambda client: None
+    ) -> Client:
+        """Returns the administrator's client, once every node is ready. `furnish` runs while they start."""
         self._check()
         try:
             self._write_files()
             self.launcher = self._launch()
-            client = Client(Context(CONTEXT, SERVER), self._route, writes=True, timeout=timeout)
+            client = self._client = client_at(self.url, timeout)
             self._wait("its API server", lambda: client.send("GET", "/api/v1/namespaces/default"))
             # Not sooner: a client that finds no server backs off for longer than this takes.
             for each in self.nodes:
@@ -149,6 +157,7 @@ class PrivateCluster:
             # The controller manager gives up if it has to wait ten seconds for this.
             self._wait("its API server", lambda: client.send("GET", "/healthz"))
             (self.folder / "healthy").touch()
+            furnish(client)
             self._wait("its nodes", lambda: _ready_nodes(client) == len(self.nodes))
         except subprocess.CalledProcessError as error:
             raise ClusterError(
@@ -168,7 +177,8 @@ class PrivateCluster:
         return f"Its {log.stem} ended: {_last_line(log)}"
 
     def close(self) -> None:
-        self._route.close()
+        if self._client is not None:
+            self._client.close()
         if self.launcher is not None:
             self.launcher.kill()
             self.launcher.wait()

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import platform
+import re
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -92,6 +93,18 @@ class Node:
     @property
     def ignored_settings(self) -> list[str]:
         return [key for key, value in self._fixed().items() if self.settings.get(key, value) != value]
+
+    @property
+    def unknown_settings(self) -> list[str]:
+        """A kubelet only logs these, and starts without them."""
+        log = (self.folder / "kubelet.log").read_text(errors="replace")
+        return list(
+            dict.fromkeys(
+                re.findall(
+                    r'unknown field \\"(.+?)\\"', log.partition("lenient decoding")[2].partition("\n")[0]
+                )
+            )
+        )
 
     def _fixed(self) -> dict[str, Any]:
         """What ties the kubelet to this cluster, and keeps it from the host's cgroups and files."""
