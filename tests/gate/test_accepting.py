@@ -209,3 +209,11 @@ def test_the_offline_models_follow_it_too(auditor, examples, tmp_path, command):
         2,
         0,
     )
+
+
+@pytest.mark.system
+def test_a_run_takes_it_from_the_library(engine, examples, write):
+    write({"policy.json": json.dumps({"accept": [entry("limit-missing", "atlas-*")]})})
+    record = library.run(examples / "atlas.yaml", config="policy.json")
+    assert (record.exit_status, library.verify(record).exit_status) == (0, 0)
+    assert {check.verdict for each in record.replicas for check in each.checks} >= {"missing", "enforced"}
