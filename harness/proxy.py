@@ -4,6 +4,7 @@ import re
 import shutil
 import socket
 import socketserver
+import ssl
 import tempfile
 import threading
 import time
@@ -21,9 +22,9 @@ class Call(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """`drop` and `fail` never reach the engine. With `lose-reply` and `fail-after`, the engine acts."""
+    """`drop`, `fail` and `page` (a proxy's own HTML) never reach the engine. With the others, it acts."""
 
-    kind: Literal["drop", "fail", "lose-reply", "fail-after", "delay", "delay-reply", "trickle"]
+    kind: Literal["drop", "fail", "page", "lose-reply", "fail-after", "delay", "delay-reply", "trickle"]
     # How long it holds the call first.
     seconds: float = 0.0
     status: int = 500
@@ -35,8 +36,18 @@ Rule = Callable[[Call], Fault | None]
 class FaultProxy:
     """Listens on a Unix socket, or with `tcp` on loopback, which makes the engine count as remote."""
 
-    def __init__(self, upstream: Path, rule: Rule | None = None, *, tcp: bool = False) -> None:
+    def __init__(
+        self,
+        upstream: Path,
+        rule: Rule | None = None,
+        *,
+        tcp: bool = False,
+        tls: ssl.SSLContext | None = None,
+        prefix: str = "",
+    ) -> None:
+        """With a `prefix`, it serves only the paths under that, as a reverse proxy would."""
         self.upstream = upstream
+        self._prefix = prefix.encode()
         self.rule = rule
         self.calls: list[Call] = []
         self._folder = Path(tempfile.mkdtemp(prefix="proxy-"))
@@ -59,6 +70,8 @@ class FaultProxy:
             self._server = socketserver.ThreadingUnixStreamServer(str(self._folder / "sock"), Handler)
             self.url = f"unix://{self._folder}/sock"
         self._server.socket.listen(128)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self._server.daemon_threads = True
 
     def __enter__(self) -> Self:
@@ -84,13 +97,17 @@ class FaultProxy:
         request = _read_request(reader)
         if not request:
             return
-        method, target, _ = request.split(b" ", 2)
+        method, target, rest = request.split(b" ", 2)
+        if not target.startswith(self._prefix + b"/"):
+            return
+        target = target.removeprefix(self._prefix)
+        request = b" ".join((method, target, rest))
         call = Call(method.decode(), re.sub(r"^/v[\d.]+", "", target.decode()))
         self.calls.append(call)
         kind, seconds, status = (self.rule and self.rule(call)) or Fault("delay")
         if kind in ("drop", "fail", "delay") and self._closing.wait(seconds):
             return
-        if kind not in ("drop", "fail"):
+        if kind not in ("drop", "fail", "page"):
             with socket.socket(socket.AF_UNIX) as engine:
                 engine.connect(str(self.upstream))
                 engine.sendall(request)
@@ -99,8 +116,8 @@ class FaultProxy:
                         return
                     if kind not in ("lose-reply", "fail-after"):
                         client.sendall(reply)
-        if kind in ("fail", "fail-after"):
-            body = b'{"message": "injected fault"}'
+        if kind in ("fail", "page", "fail-after"):
+            body = b"<html>Refused</html>" if kind == "page" else b'{"message": "injected fault"}'
             head = f"HTTP/1.1 {status} Fault\r\nConnection: close\r\nContent-Type: application/json\r\n"
             client.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
 

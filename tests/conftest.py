@@ -34,7 +34,9 @@ def clean_environment(monkeypatch, tmp_path_factory):
     (home / "docker/cli-plugins").mkdir(parents=True)
     (home / "docker/cli-plugins/docker-compose").symlink_to(shutil.which("false"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
-    monkeypatch.setenv("PATH", f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
+    # `make matrix` has put it there already, behind the programs of its leg.
+    if str(ROOT / ".tools/bin") not in os.get_exec_path():
+        monkeypatch.setenv("PATH", str(ROOT / ".tools/bin"), prepend=os.pathsep)
 
 
 @dataclass
@@ -102,9 +104,7 @@ def context_with_tls(tmp_path):
         server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
         server.load_cert_chain(certificate, key)
         server.verify_mode = ssl.CERT_REQUIRED
-        proxy = FaultProxy(socket, tcp=True)
-        proxy._server.socket = server.wrap_socket(proxy._server.socket, server_side=True)
-        with proxy:
+        with FaultProxy(socket, tcp=True, tls=server) as proxy:
             address = f"host={proxy.url},ca={certificate},cert={certificate},key={key}"
             subprocess.run(
                 ["docker", "context", "create", "secure", "--docker", address],

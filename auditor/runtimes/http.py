@@ -3,6 +3,7 @@
 import http.client
 import io
 import socket
+import ssl
 import time
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.util import create_urllib3_context
 
 _IDLE_CONNECTIONS = 16
 
@@ -94,9 +96,27 @@ def tls_pool(
     certificate: str | None = None,
     key: str | None = None,
 ) -> Pool:
-    files = {"ca_certs": ca, "cert_file": certificate, "key_file": key}
-    settings: dict[str, Any] = {**files, "cert_reqs": "CERT_REQUIRED" if verify else "CERT_NONE"}
-    return Pool(partial(_TlsConnection, host, port, **settings))
+    """With no `ca`, it trusts the system's."""
+
+    def connection() -> HTTPSConnection:
+        context = _context_like_go(verify=verify)
+        if verify and ca is None:
+            context.load_default_certs()
+        return _TlsConnection(
+            host, port, ssl_context=context, ca_certs=ca, cert_file=certificate, key_file=key
+        )
+
+    return Pool(connection)
+
+
+def _context_like_go(*, verify: bool) -> ssl.SSLContext:
+    """It checks a certificate as the docker CLI and kubectl do, on every Python."""
+    context = create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if verify else ssl.CERT_NONE)
+    # Python 3.13's strict checks refuse the CA of Docker's own guide, which has no keyUsage.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # A trusted certificate ends the chain, though it is no root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
 
 
 def root_cause(error: BaseException) -> BaseException:

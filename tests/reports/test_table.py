@@ -130,8 +130,8 @@ def test_a_scan_lists_containers_without_limits_first_and_sums_each_host():
     text = shown(scan(engines=(HOST, down), exit_status=Status.COULD_NOT_CHECK))
     assert re.findall(r"app-\d", text) == ["app-1", "app-3", "app-0", "app-2"]
     assert re.search(r"w1 +4 .*▶ 4 CPU of 2 CPU .* 1Gi of 4Gi\n +overcommitted +2 without a limit", text)
-    assert re.search(r"w2 +did not answer.*\n +connection refused", text)
-    assert text.startswith("NOT CHECKED: 1 host did not answer; scan of 4 containers on w1")
+    assert re.search(r"w2 +could not be read.*\n +connection refused", text)
+    assert text.startswith("NOT CHECKED: 1 host could not be read; scan of 4 containers on w1")
 
 
 def test_what_is_left_behind_is_named_by_its_whole_id():

@@ -3,8 +3,8 @@
 from auditor.judge.catalogue import Rule
 
 # fmt: off
-HOST_UNREACHABLE = Rule("host-unreachable", "unchecked", "A host did not answer",
-    "A host of a fleet did not answer, so nothing on it was checked.")
+HOST_UNREACHABLE = Rule("host-unreachable", "unchecked", "A host could not be read",
+    "A host did not answer, or refused a call, so nothing on it was checked.")
 HOST_REPEATED = Rule("host-repeated", "info", "A host is named twice",
     "Two addresses lead to one engine, which counts once.")
 SWARM_UNREAD = Rule("swarm-unread", "unchecked", "A Swarm was not read",

@@ -22,7 +22,7 @@ def cleanup_text(record: Record) -> str:
 
 def engine_text(host: Host) -> str:
     if host.error is not None:
-        return f"{host_name(host)} did not answer: {host.error}"
+        return f"{host_name(host)} could not be read: {host.error}"
     traits = (
         f"{host.product.capitalize()} {host.version}".strip(),
         f"cgroup v{host.cgroup_version} ({host.cgroup_driver})" if host.cgroup_version else "",

@@ -45,7 +45,7 @@ def _mishaps(source: str, record: Record) -> list[str]:
         f"{subject} was interrupted": record.status == "interrupted",
         f"{subject} failed": record.status == "failed",
         f"{subject} left {counted(left, 'object')}": left,
-        f"{counted(silent, 'host')} did not answer": silent,
+        f"{counted(silent, 'host')} could not be read": silent,
         f"{subject} found {listed(codes, 3)}": unexplained and codes,
         f"{subject} is incomplete ({listed(gaps, 3)})": (
             gaps and not silent and outcomes - {"no-limit"} == {"held"}

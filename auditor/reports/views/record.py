@@ -83,7 +83,7 @@ def _hosts(records: dict[str, Record]) -> Table:
     for load in node_loads({source: record for source, record in records.items() if record.kind == "scan"}):
         name = _label(load.node, load)
         if load.host and load.host.error is not None:
-            rows.append((name, Cell("did not answer", "warn", note=load.host.error), "", ""))
+            rows.append((name, Cell("could not be read", "warn", note=load.host.error), "", ""))
         else:
             rows.append((name, f"{load.containers:,}", *(_limits(load, each) for each in SIZED_RESOURCES)))
     return Table(

@@ -17,7 +17,7 @@ from auditor.lab.errors import (
 )
 from auditor.model.host import Endpoint
 from auditor.privacy import without_credentials
-from auditor.runtimes.docker.transport import open_pool
+from auditor.runtimes.docker.transport import base_path, open_pool
 from auditor.runtimes.http import FAILURES, root_cause
 from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
@@ -25,6 +25,7 @@ T = TypeVar("T")
 Query = Mapping[str, str | int | Mapping[str, list[str]]]
 
 _ALREADY_SO = 304
+_FORBIDDEN = 403
 
 
 class _ErrorReply(msgspec.Struct):
@@ -67,7 +68,7 @@ class Api:
         timeout: float | None = None,
     ) -> bytes:
         """Send `body` as a tar archive if it is bytes, else as JSON, and return the whole reply."""
-        url = f"/v{self.version}{path}" if self.version else path
+        url = base_path(self.endpoint) + (f"/v{self.version}{path}" if self.version else path)
         if query:
             encoded = {k: msgspec.json.encode(v) if isinstance(v, Mapping) else v for k, v in query.items()}
             url += "?" + urlencode(encoded)
@@ -96,9 +97,8 @@ class Api:
             message = without_credentials(msgspec.json.decode(data, type=_ErrorReply).message)
         except msgspec.DecodeError:
             # A proxy's own 404 must not count as the engine's "not found".
-            raise RefusedError(
-                status, f"{self.endpoint.url} answered {method} {path} with HTTP {status}"
-            ) from None
+            message = f"{self.endpoint.url} answered {method} {path} with HTTP {status}"
+            raise RefusedError(status, message + _proxy_advice(status, method, path)) from None
         raise (NotFoundError if status == 404 else RefusedError)(status, message)
 
     def _unreachable(self, error: BaseException, timeout: float) -> UnreachableError:
@@ -115,3 +115,11 @@ class Api:
                 f"No engine answers at {url} ({error.strerror}). Start Docker, or name one with --host."
             )
         return UnreachableError(f"The connection to the engine at {url} failed: {error}")
+
+
+def _proxy_advice(status: int, method: str, path: str) -> str:
+    """The usual socket proxies have a variable for each first part of a path, and one for all writes."""
+    if status != _FORBIDDEN:
+        return ""
+    variables = f"{path.split('/')[1].upper()}=1{'' if method == 'GET' else ' and POST=1'}"
+    return f". If that is a socket proxy, allow the call with {variables}."

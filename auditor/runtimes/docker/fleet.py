@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from auditor.judge.catalogue.scans import HOST_REPEATED, HOST_UNREACHABLE
-from auditor.lab.errors import EngineError
+from auditor.lab.errors import EngineError, RefusedError
 from auditor.model.host import Endpoint, Host
 from auditor.model.instance import Instance
 from auditor.model.result import Finding, UsageError
@@ -31,6 +31,8 @@ class Member:
     manager: int | None = None
     # Set for that manager: the nodes that a global job reaches.
     active_nodes: frozenset[str] = frozenset()
+    # It answered, and forbade a call.
+    refused: bool = False
 
 
 def endpoints_of(hosts: Sequence[str], contexts: Sequence[str]) -> list[Endpoint]:
@@ -49,7 +51,8 @@ def list_fleet(
             engine = connections.enter_context(Engine(endpoint, query.timeout))
             instances = list_containers(engine, stopped_too=stopped_too)
         except EngineError as error:
-            return Member(Host(endpoint=endpoint, error=str(error)))
+            refused = isinstance(error, RefusedError) and error.http_status in (401, 403)
+            return Member(Host(endpoint=endpoint, error=str(error)), refused=refused)
         if len(endpoints) == 1:
             return Member(engine.host, engine, instances)
         # The listing would be stale by the time that a silent host has timed out.
@@ -74,7 +77,6 @@ def list_fleet(
             findings.append(HOST_REPEATED(message, "Name each engine once."))
         elif host.error is not None:
             message = f"Nothing was checked on {host.endpoint.url}: {host.error}"
-            findings.append(
-                HOST_UNREACHABLE(message, "Bring the host back, or leave it out, and scan again.")
-            )
+            mend = "Have it allow that call" if member.refused else "Bring the host back"
+            findings.append(HOST_UNREACHABLE(message, f"{mend}, or leave it out, and scan again."))
     return list(distinct.values())

@@ -165,7 +165,7 @@ class Docker(Runtime):
         if scope.engine is not None:
             return None
         if scope.kind == "fleet" and (down := [host_name(host) for host in self.hosts if host.error]):
-            return f"it may run on {listed(down)}, which did not answer"
+            return f"it may run on {listed(down)}, which could not be read"
         if scope.kind == "cluster" or any(m.host.swarm_node_id and m.manager is None for m in self._members):
             return "it may run on another node of the Swarm, which only a manager can tell"
         return None

@@ -3,10 +3,12 @@
 The SDK's client opens a pool for every URL, and its timeouts cover one wait, or over ssh nothing.
 """
 
+import re
+import shlex
 import socket
 import subprocess
 from functools import partial
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from auditor.model.host import Endpoint
 from auditor.runtimes.http import Connection, Pool, tcp_pool, tls_pool, unix_pool
@@ -26,11 +28,15 @@ class _SshConnection(Connection):
 
     def connect(self) -> None:
         command = ["ssh", "-T", "-o", "BatchMode=yes"]
-        if self.address.username:
-            command += ["-l", self.address.username]
-        if self.address.port:
-            command += ["-p", str(self.address.port)]
-        command += ["--", self.address.hostname or "", "docker", "system", "dial-stdio"]
+        address = self.address
+        if address.username:
+            command += ["-l", unquote(address.username)]
+        if address.port:
+            command += ["-p", str(address.port)]
+        # `hostname` is in lower case, which would miss a `Host` of the user's ssh configuration.
+        name = re.sub(r"^.*@|:\d*$", "", address.netloc).strip("[]")
+        far_socket = [f"--host=unix://{unquote(address.path)}"] if address.path.strip("/") else []
+        command += ["--", name, shlex.join(["docker", *far_socket, "system", "dial-stdio"])]
         self._hang_up()
         self.sock, theirs = socket.socketpair()
         self.sock.settimeout(self.timeout)
@@ -47,6 +53,11 @@ class _SshConnection(Connection):
 
     # Not on close, which comes before the body of a connection's last reply is read.
     __del__ = _hang_up
+
+
+def base_path(endpoint: Endpoint) -> str:
+    """What goes before each call's path, for an engine behind a reverse proxy."""
+    return urlsplit(endpoint.url).path if endpoint.url.startswith("tcp://") else ""
 
 
 def open_pool(endpoint: Endpoint) -> Pool:

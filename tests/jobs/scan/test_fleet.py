@@ -1,9 +1,7 @@
 """Several engines at once, over each kind of address, and the agent that reads a remote kernel."""
 
 import os
-import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -12,6 +10,7 @@ import pytest
 
 from harness.engines import IMAGE, disposable_engine
 from harness.proxy import Fault, FaultProxy
+from harness.sshd import disposable_sshd
 from harness.swarm import wait_until
 
 pytestmark = pytest.mark.system
@@ -33,17 +32,6 @@ def second(compose_labels):
         }
         engine.client.start(engine.client.create("shop-web-1", body).id)
         yield engine
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def verdicts(result, engine=0):
@@ -155,39 +143,9 @@ def tls_context(second, context_with_tls):
 
 @pytest.fixture
 def ssh_url(second, tmp_path, monkeypatch):
-    """An sshd on loopback with keys of its own, and an `ssh` that reads only the test's configuration."""
-    for name in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    port = free_port()
-    (tmp_path / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/user.pub\n"
-        "StrictModes no\nPidFile none\nPermitUserRC no\nKexAlgorithms curve25519-sha256\n"
-        f"SetEnv DOCKER_CONFIG={tmp_path} DOCKER_HOST={second.url} PATH={os.environ['PATH']}\n"
-    )
-    (tmp_path / "known").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
-    (tmp_path / "ssh_config").write_text(
-        f"IdentityFile {tmp_path}/user\nIdentitiesOnly yes\nIdentityAgent none\n"
-        f"UserKnownHostsFile {tmp_path}/known\n"
-    )
-    wrapper = tmp_path / "bin/ssh"
-    wrapper.parent.mkdir()
-    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {tmp_path}/ssh_config "$@"\n')
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
-    # In a mount namespace of its own, sshd gets the users and folders that it wants, and no real home.
-    (tmp_path / "passwd").write_text(f"root::0:0::{tmp_path}:/bin/sh\nsshd::999:999::/:/bin/false\n")
-    launch = f"""
-        mount --bind {tmp_path}/passwd /etc/passwd
-        mount -t tmpfs tmpfs /var
-        mkdir /var/empty
-        exec {shutil.which("sshd")} -D -e -f {tmp_path}/sshd_config
-    """
-    with subprocess.Popen(["unshare", "--mount", "sh", "-ec", launch]) as sshd:
-        try:
-            wait_until(lambda: sshd.poll() is not None or listens(port), "sshd listens")
-            yield f"ssh://root@127.0.0.1:{port}"
-        finally:
-            sshd.terminate()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    with disposable_sshd(tmp_path, second.url) as port:
+        yield f"ssh://root@127.0.0.1:{port}"
 
 
 def test_a_tls_context(tls_context, auditor):
