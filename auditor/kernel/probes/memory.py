@@ -11,14 +11,14 @@ from auditor.units.display import rough_bytes_text
 _CEILING = 16 << 30
 # The kernel charges in batches and huge pages, so the peak at a kill may fall this short of the limit.
 _PEAK_SLACK = 2 << 20
+_LEAST_SPILL = 2 * _PEAK_SLACK
+_SWAP_IS_FULL = "the host's swap is all but full (a memswap_limit equal to the memory limit needs none)"
 
 # The fill is program text: zeros cost nothing in swap, and random bytes are slow. At the deadline the
 # feed stops, and dd reports a partial record.
 _SCRIPT = """
-free_swap=$(($(awk '/^SwapFree/ {print $2}' /proc/meminfo) * 1024))
 echo "probe memory $available"
-echo "probe swap $free_swap"
-[ $available -ge $3 ] && [ $free_swap -ge $4 ] || exit
+[ $available -ge $3 ] || exit
 text=/proc/self/exe
 text="$text $text $text $text"
 text="$text $text $text $text"
@@ -27,11 +27,14 @@ fill() {
     dd of=/dev/null bs=$2 count=1 iflag=fullblock 2>&1 |
     while read -r records _; do echo "probe $1 $records"; done
 }
-counters="memory.events memory.oom_control memory.peak memory.max_usage_in_bytes"
+counters="memory.events memory.oom_control memory.peak memory.max_usage_in_bytes memory.failcnt"
 fill under $1
 show before $counters
 fill past $2
 show after $counters
+"""
+_FREE_SWAP = """
+echo "probe swap $(($(awk '/^SwapFree/ {print $2}' /proc/meminfo) * 1024))"
 """
 _WHOLE_RECORD = "1+0\n"
 
@@ -46,39 +49,59 @@ def capacity(host: Host) -> int:
 
 
 def probe(target: Target) -> Probe:
-    limit, past = target.limit, demand(target)
+    """Where a load large enough to be killed has no room, a smaller one must be pushed into swap."""
+    limit, swap = target.limit, cgroup.usable_swap(target.kernel)
+    free_swap = (cgroup.number(target.run(_FREE_SWAP)["probe"].get("swap")) or 0) if swap else 0
+    # The load must not use up the host's swap.
+    shown = _load(target, demand(target)) if free_swap >= 2 * swap else _SWAP_IS_FULL
+    if not isinstance(shown, str):
+        return interpret(target, shown["probe"], shown["before"], shown["after"])
+    if swap and free_swap // 4 >= _LEAST_SPILL:
+        past = limit + max(min(limit, free_swap) // 4, _LEAST_SPILL)
+        if not isinstance(shown := _load(target, past), str):
+            return interpret(target, shown["probe"], shown["before"], shown["after"], spilling=past)
+    return skipped(limit, shown)
+
+
+def _load(target: Target, past: int) -> dict[str, dict[str, str]] | str:
+    """What the script showed, or why there is no room for it."""
     if past > _CEILING:
-        return skipped(
-            limit, f"it would take {rough_bytes_text(past)}, above the ceiling of {_CEILING >> 30}Gi"
-        )
+        return f"it would take {rough_bytes_text(past)}, above the ceiling of {_CEILING >> 30}Gi"
     # Probes that run side by side take at most `capacity` between them.
     headroom = past + max(past, capacity(target.host))
     parent = target.neighbours_cap("memory")
     if parent and parent.amount < headroom:
-        return skipped(limit, f"{parent.set_by} has only {rough_bytes_text(parent.amount)} for all under it")
-    # The load must not use up the host's swap either.
-    needs = {"memory": headroom, "swap": 2 * cgroup.usable_swap(target.kernel)}
-    shown = target.run(_SCRIPT, limit // 2, past, *needs.values())
-    for kind, need in needs.items():
-        free = cgroup.number(shown["probe"].get(kind))
-        if free is not None and free < need:
-            why = (
-                f"it needs {rough_bytes_text(need)} of free {kind} and the host has {rough_bytes_text(free)}"
-            )
-            return skipped(limit, why)
-    return interpret(target, shown["probe"], shown["before"], shown["after"])
+        return f"{parent.set_by} has only {rough_bytes_text(parent.amount)} for all under it"
+    shown = target.run(_SCRIPT, target.limit // 2, past, headroom)
+    free = cgroup.number(shown["probe"].get("memory"))
+    if free is not None and free < headroom:
+        return (
+            f"it needs {rough_bytes_text(headroom)} of free memory and the host has {rough_bytes_text(free)}"
+        )
+    return shown
+
+
+def _times_at_limit(files: Mapping[str, str]) -> int | None:
+    hits = cgroup.counter(files, "memory.events", "max")
+    return cgroup.number(files.get("memory.failcnt")) if hits is None else hits
 
 
 def interpret(
-    target: Target, fills: Mapping[str, str], before: Mapping[str, str], after: Mapping[str, str]
+    target: Target,
+    fills: Mapping[str, str],
+    before: Mapping[str, str],
+    after: Mapping[str, str],
+    spilling: int | None = None,
 ) -> Probe:
-    limit, past = target.limit, demand(target)
+    """`spilling` is the size of an allocation that swap may let survive."""
+    limit, past = target.limit, spilling or demand(target)
     own = cgroup.cap(target.kernel.files, "memory")
     peak = cgroup.number(after.get("memory.peak") or after.get("memory.max_usage_in_bytes"))
     kills = rise(cgroup.oom_kills(before), cgroup.oom_kills(after))
     counters = {"under_bytes": limit // 2, "past_bytes": past, "oom_kills": kills}
     under_text, past_text = rough_bytes_text(limit // 2), rough_bytes_text(past)
-    if fills.get("past", "").startswith(_WHOLE_RECORD):
+    survived = fills.get("past", "").startswith(_WHOLE_RECORD)
+    if survived and not spilling:
         reason = f"an allocation of {past_text} survived"
         return Probe("exceeded", reason, limit, max(peak or 0, past), counters)
     if peak and peak > limit + _PEAK_SLACK and (own is None or own > limit):
@@ -90,11 +113,19 @@ def interpret(
         # Its counters went with it. The host and its parents were seen to have room before it began.
         kills = counters["oom_kills"] = 1
         ran_out = bool(before)
+    as_declared = own is not None and 0 <= limit - own < target.kernel.page_size
     if not fills.get("under", "").startswith(_WHOLE_RECORD):
         reason = f"even an allocation of {under_text} did not finish"
+    elif survived:
+        # A host or a parent that is short of memory swaps too, but without this count.
+        counters["times_at_limit"] = rise(_times_at_limit(before), _times_at_limit(after))
+        if as_declared and counters["times_at_limit"] and (peak or 0) <= limit + _PEAK_SLACK:
+            reason = f"an allocation of {past_text} was held at the limit, and the rest went to swap"
+            return Probe("held", reason, limit, peak, counters)
+        reason = f"an allocation of {past_text} survived, and the declared limit is not what sent it to swap"
     elif not kills:
         reason = f"an allocation of {past_text} neither finished nor was killed for its memory"
-    elif not ran_out or own is None or not 0 <= limit - own < target.kernel.page_size:
+    elif not ran_out or not as_declared:
         reason = f"an allocation of {past_text} was killed, but not by the declared limit"
     else:
         reason = f"an allocation of {under_text} survived, and one of {past_text} was killed"
