@@ -1,6 +1,7 @@
 """JUnit XML. A finding is a failure; what could not be checked is an error."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from auditor.judge.policy import Ruling, evaluate
@@ -21,6 +22,8 @@ _FAULT_OF_OUTCOME = {"failed": "failure", "unchecked": "error"}
 
 def render(result: Result, screen: Screen) -> str:
     suites = {"auditor": list(_overall(result))}
+    # Limits are read together and have no time of their own, so the verdict carries it all.
+    suites["auditor"][0].attrib["time"] = f"{sum(map(_seconds, records_of(result).values())):.3f}"
     for source, record in records_of(result).items():
         for replica, rulings in evaluate(record):
             name = ": ".join(filter(None, (source, deployer_of(record, replica.path))))
@@ -36,7 +39,17 @@ def render(result: Result, screen: Screen) -> str:
 
 def _counts(cases: list[Element], tags: dict[str, str]) -> dict[str, str]:
     faults = {name: sum(case.find(tag) is not None for case in cases) for name, tag in tags.items()}
-    return {name: str(count) for name, count in {"tests": len(cases), **faults}.items()}
+    time = f"{sum(float(case.attrib['time']) for case in cases):.3f}"
+    return {name: str(count) for name, count in {"tests": len(cases), **faults, "time": time}.items()}
+
+
+def _seconds(record: Record) -> float:
+    try:
+        took = datetime.fromisoformat(record.finished_at or "") - datetime.fromisoformat(record.started_at)
+    except (TypeError, ValueError):
+        # It did not finish, or its record was edited.
+        return 0
+    return max(took.total_seconds(), 0)
 
 
 def _make_names_unique(cases: list[Element]) -> None:
@@ -50,7 +63,7 @@ def _make_names_unique(cases: list[Element]) -> None:
 
 
 def _case(group: str, name: str, fault: str | None, kind: str, message: str, detail: str) -> Element:
-    case = Element("testcase", classname=one_line(group), name=one_line(name))
+    case = Element("testcase", classname=one_line(group), name=one_line(name), time="0.000")
     text = printable(f"{message}\n{detail}".strip())
     if fault is None:
         SubElement(case, "system-out").text = text

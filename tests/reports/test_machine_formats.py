@@ -110,6 +110,13 @@ def test_junit_has_a_case_for_each_limit_and_true_counts():
     assert len(set(names)) == len(names)
 
 
+def test_junit_gives_the_time_that_the_run_took():
+    report = junit(atlas())
+    assert report.time == sum(suite.time for suite in report) == 2
+    assert sum(case.time for suite in report for case in suite) == 2
+    assert junit(Result()).time == 0
+
+
 def test_junit_tells_a_failure_from_what_could_not_be_checked():
     assert ("cpu of replica 1", Failure) in faults(atlas())
     assert faults(NOT_PASSES["unread"]) == [("verdict", Error), ("cpu of replica 1", Error)]
