@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from statistics import median
 
+from auditor.runtimes.docker.private_engine import expected_host
 from harness.engines import DisposableEngine, disposable_engine
 from harness.tools import ROOT, install_engine
 
@@ -73,7 +74,7 @@ def main(rounds: int) -> None:
     quiet: Results = Counter()
     loaded: Results = Counter()
     added = []
-    rivals = _RIVALS_PER_CORE * len(os.sched_getaffinity(0))
+    rivals = _RIVALS_PER_CORE * expected_host().cpus
     with disposable_engine() as engine:
         for _ in range(rounds):
             seconds, results = _run(engine, "--prove")

@@ -16,6 +16,7 @@ from auditor.lab.stand_in import search_path, static_busybox
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
 from auditor.runtimes.docker.guard import check_unshared
+from auditor.runtimes.docker.image import Pull, choose_image
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
@@ -134,7 +135,7 @@ def _link(folder: Path, programs: Iterable[str]) -> None:
     (TOOLS / "bin").mkdir(exist_ok=True)
     for program in programs:
         (TOOLS / "bin" / program).unlink(missing_ok=True)
-        (TOOLS / "bin" / program).symlink_to(folder / program)
+        (TOOLS / "bin" / program).symlink_to(os.path.relpath(folder / program, TOOLS / "bin"))
 
 
 def install_engine() -> None:
@@ -148,6 +149,8 @@ def prepare_demo() -> None:
         with Engine(named or DEFAULT_ENDPOINT) as engine:
             if not os.environ.get("SHARED_HOST"):
                 check_unshared(engine)
+            if isinstance(choose_image(engine, None, pull=True), Pull):
+                print("Pulling busybox, which stays in the engine's cache.", flush=True)
     except GuardError:
         sys.exit("This engine is remote or in use. To run the demo there anyway: make demo SHARED_HOST=1")
     except NoEngineError as error:
@@ -172,6 +175,10 @@ def prepare_tests() -> None:
     install_ci_checkers()
     install_kubernetes()
     install_language_runtimes()
+    # It imports this module. Two workers of a test run must not both unpack it.
+    from harness.docker28 import like_29
+
+    like_29()
 
 
 if __name__ == "__main__":

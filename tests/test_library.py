@@ -41,6 +41,19 @@ def test_the_examples_in_the_manual_are_true(engine, monkeypatch):
     assert result.failed == 0
 
 
+def test_everything_but_the_command_line_imports_without_typer():
+    script = """
+import importlib, pkgutil, sys
+sys.modules["typer"] = sys.modules["click"] = None
+import auditor
+for module in pkgutil.walk_packages(auditor.__path__, "auditor."):
+    if not module.name.startswith("auditor.cli"):
+        importlib.import_module(module.name)
+print("auditor.api" in sys.modules)
+"""
+    assert python(script) == "True\n"
+
+
 def test_the_package_imports_nothing_until_it_is_used():
     loaded = python("import sys, auditor; print(*sys.modules)").split()
 

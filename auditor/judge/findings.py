@@ -1,5 +1,6 @@
 """A record's findings: the words for what `policy` rules, and the warnings."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -244,19 +245,17 @@ def _unread(record: Record, evaluation: Evaluation) -> Iterator[Finding]:
             seen = replica.observation
             reason = seen.unverifiable.get(ruling.check.resource) or seen.kernel_unread or "it was not read"
             groups.setdefault((_site(record, replica), reason), []).append((replica, ruling))
-    elsewhere = (
-        "scan on that host itself or with --agent" if record.kind == "scan" else "run on that host itself"
-    )
     allow = "" if record.policy.allow_unverified else " To take the engine's word, pass --allow-unverified."
     for (site, reason), unread in groups.items():
         replicas, checks = [replica for replica, _ in unread], [ruling.check for _, ruling in unread]
         seen = replicas[0].observation
-        fix = seen.advice or f"To read the kernel, {elsewhere}."
+        fix, command = (seen.advice, None) if seen.advice else _way_to_kernel(record)
         if checks[0].resource in seen.unverifiable:
             by_agent = seen.pinned and record.kind == "scan"
             fix = (
                 "Read its cpuset with --agent." if by_agent else "Check that limit from inside the container."
             )
+            command = command if by_agent else None
         where = _where(record, replicas, with_cluster=True)
         holder = "engine" if isinstance(site, int) else "pod"
         finding = KERNEL_UNREAD(
@@ -266,7 +265,19 @@ def _unread(record: Record, evaluation: Evaluation) -> Iterator[Finding]:
             fix + allow.replace("engine", holder),
             severity=severity_on("unread", (ruling for _, ruling in unread)),
         )
-        yield _located(finding, replicas, checks)
+        yield _located(structs.replace(finding, command=command), replicas, checks)
+
+
+def _way_to_kernel(record: Record) -> tuple[str, str | None]:
+    """The fix, and the user's own command with what it lacks."""
+    if record.kind != "scan" or "--agent" in record.command:
+        return f"To read the kernel, {record.kind} on that host itself.", None
+    fix = (
+        "Add --agent --pull, to read it from a read-only container that is then removed."
+        " That downloads busybox only if there is none."
+    )
+    program, options = record.command[:2], [each for each in record.command[2:] if each != "--pull"]
+    return fix, shlex.join([*program, "--agent", "--pull", *options]) if program else None
 
 
 def _unproved(evaluation: Evaluation) -> Iterator[Finding]:

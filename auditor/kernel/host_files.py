@@ -15,7 +15,7 @@ from auditor.model.observation import KernelReading, Stray
 from auditor.model.resources import Limits, Resource
 from auditor.units.display import NANO
 
-_ELSEWHERE = "its process is not visible from here, as with Docker Desktop or from inside a container"
+_ELSEWHERE = "the engine is in a virtual machine, as with Docker Desktop, or auditor is in a container"
 _MOST_STRAYS = 5
 _ACCOUNTED = re.compile(rf"^\d+:[\w,]*{ACCOUNTING}[\w,]*:(.+)", re.MULTILINE)
 

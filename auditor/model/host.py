@@ -76,6 +76,8 @@ class Host(Struct, frozen=True, kw_only=True):
     cgroup_version: int | None = None
     cgroup_driver: str = ""
     rootless: bool = False
+    # Ubuntu's Docker snap.
+    snap: bool = False
     # The resources that the engine itself says it cannot limit.
     cannot_limit: tuple[Resource, ...] = ()
     # The program behind each container runtime that goes by another name.

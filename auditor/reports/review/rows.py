@@ -28,7 +28,12 @@ def rows_of(group: Group) -> list[Row]:
         used = (usage.group_text(group, ruling.check.resource, named=True) for ruling in quiet)
         runtime = Cell(wording.verdict_text(quiet[0]), "dim", note=Lines.of(used))
         rows.append(Row(Cell(f"no {unset} limit", "dim"), runtime))
-    if (state := wording.state_text(group.first)) or not rows:
+    state = wording.state_text(group.first)
+    if state and group.first.observation.state == "running":
+        # A finding gives the reason once for the whole host, and a configured limit's row says the rest.
+        said = any(check.verdict == "configured" for check in group.first.checks)
+        state = "" if said else "kernel not read"
+    if state or not rows:
         rows.append(Row(Cell(""), Cell(state or "nothing was checked", "warn")))
     return rows
 

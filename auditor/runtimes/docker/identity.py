@@ -12,6 +12,8 @@ from auditor.runtimes.docker.api import Api
 from auditor.runtimes.docker.hops import HOPS, PODMAN_HOPS
 from auditor.runtimes.docker.replies import Created, Reply
 
+# A later API may drop or change a field, and a limit that is absent reads as none.
+_NEWEST_API = "1.52"
 # Its /info flag, for each resource that an engine may be unable to limit.
 _ABILITIES: dict[Resource, str] = {
     "cpu": "cpu_cfs_quota",
@@ -30,7 +32,17 @@ class _Component(Reply, frozen=True):
 
 class Version(Reply, frozen=True):
     api_version: str
+    oldest_api_version: str = field(default="", name="MinAPIVersion")
     components: list[_Component] | None = None
+
+    @property
+    def agreed(self) -> str:
+        """The newest API that both sides know. With none in common, it is the engine's oldest."""
+        return max(min(self.api_version, _NEWEST_API, key=_numbers), self.oldest_api_version, key=_numbers)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
 
 
 class _Swarm(Reply, frozen=True):
@@ -72,10 +84,10 @@ class Info(Reply, frozen=True):
 
 
 def describe(api: Api) -> Host:
-    """Adopt the engine's own API version, since new engines refuse old ones, and describe it."""
+    """Agree on an API version with the engine, and describe it."""
     api.version = ""
     version = api.get("/version", Version)
-    api.version = version.api_version
+    api.version = version.agreed
     info = api.get("/info", Info)
     if info.os_type != "linux":
         raise EngineError(
@@ -110,7 +122,7 @@ def host_of(endpoint: Endpoint, version: Version, info: Info, data_root_mark: st
         name=info.name,
         product="podman" if podman else "docker",
         version=info.server_version,
-        api_version=version.api_version,
+        api_version=version.agreed,
         operating_system=info.operating_system,
         kernel_version=info.kernel_version,
         architecture=info.architecture,
@@ -119,6 +131,8 @@ def host_of(endpoint: Endpoint, version: Version, info: Info, data_root_mark: st
         cgroup_version=int(info.cgroup_version) if info.cgroup_version.isdecimal() else None,
         cgroup_driver="none" if powerless else info.cgroup_driver,
         rootless=rootless,
+        # The snap sees its own base as the system, wherever its data root has been moved.
+        snap=info.docker_root_dir.startswith("/var/snap/") or info.operating_system.startswith("Ubuntu Core"),
         runtimes={name: program for name, program in programs.items() if program not in name},
         cannot_limit=tuple(resource for resource, flag in _ABILITIES.items() if not getattr(info, flag)),
         warnings=tuple(without_credentials(warning) for warning in info.warnings or ()),

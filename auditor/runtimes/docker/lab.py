@@ -17,9 +17,15 @@ class DockerLab(Lab):
         self.image_id = self.image_reference = ""
         # The run made that image, so nobody else has a use for it.
         self.image_is_own = False
+        # Under the snap, AppArmor lets no container start with it.
+        self.security_options = [] if engine.host.snap else ["no-new-privileges"]
 
     def create_container(self, role: str, body: Mapping[str, Any]) -> Created:
+        ours = {
+            "Labels": body.get("Labels", {}) | self.labels,
+            "HostConfig": body.get("HostConfig", {}) | {"SecurityOpt": self.security_options},
+        }
         with self.creating("container", self.unique_name(role)) as claim:
-            created = self.engine.create(claim.name, {**body, "Labels": body.get("Labels", {}) | self.labels})
+            created = self.engine.create(claim.name, {**body, **ours})
         self.settle(claim, (created.id, claim.name))
         return created

@@ -19,13 +19,25 @@ from auditor.runtimes.docker.client import Engine
 
 _START_PATIENCE = 60.0
 _LONGEST_SOCKET_PATH = 107
+_NEEDS_LINUX = "A private engine needs Linux and root."
 
 # It joins the cgroup before anything else, so the clean-up finds whatever follows. The mounts hide the
-# system's containerd, and catch what dockerd writes outside its data root.
+# system's containerd, and catch what dockerd writes outside its data root. The containerd image store
+# always uses overlayfs, which cannot stand on every file system: not on another overlay, as in a container.
 _LAUNCH = """
 set -e
 echo $$ > "$1/cgroup.procs"
-shift
+layers=$2/data/containerd/daemon/io.containerd.snapshotter.v1.overlayfs
+case $(stat -f -c %T "$2") in
+    ext* | xfs | btrfs | tmpfs) ;;
+    *)
+        mkdir -p "$layers"
+        # Unless its data root is a shared mount, dockerd makes one, which would hide the next.
+        mount --bind --make-shared "$2/data" "$2/data"
+        mount -t tmpfs tmpfs "$layers"
+        ;;
+esac
+shift 2
 mount -t tmpfs tmpfs /run
 for folder in /etc/docker /opt/containerd; do
     parent=${folder%/*}
@@ -46,7 +58,7 @@ _WITHOUT_NETWORK = ("--bridge=none", "--iptables=false", "--ip-forward=false")
 def obstacle() -> str | None:
     """Why no private engine can start here."""
     if sys.platform != "linux" or os.geteuid() != 0:
-        return "A private engine needs Linux and root."
+        return _NEEDS_LINUX
     for program, package in (("dockerd", "docker.io"), ("unshare", "util-linux")):
         if shutil.which(program, path=search_path()) is None:
             return f"A private engine needs {program} (on Debian and Ubuntu: apt-get install {package})."
@@ -55,6 +67,8 @@ def obstacle() -> str | None:
 
 def expected_host() -> Host:
     """What a private engine would say of this machine."""
+    if sys.platform != "linux":
+        raise EngineError(_NEEDS_LINUX)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     name, cpus = os.uname().nodename, len(os.sched_getaffinity(0))
     return Host(endpoint=Endpoint("unix://"), private=True, name=name, cpus=cpus, memory_bytes=memory)
@@ -119,6 +133,7 @@ class Daemon:
                     _LAUNCH,
                     "sh",
                     str(cgroup),
+                    str(self.folder),
                     *dockerd,
                 ],
                 cwd="/",

@@ -43,7 +43,6 @@ def container_body(
             "NetworkMode": "bridge" if bindings else "none",
             "PortBindings": bindings,
             "CapDrop": ["ALL"],
-            "SecurityOpt": ["no-new-privileges"],
             "ReadonlyRootfs": True,
             "LogConfig": {"Type": "none"},
         },

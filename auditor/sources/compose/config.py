@@ -12,7 +12,7 @@ from auditor.model.result import AuditorError, InputError, Problem
 from auditor.model.workload import ComposeProject
 from auditor.sources.compose.errors import refusal_problems
 from auditor.sources.compose.layers import Layers
-from auditor.sources.compose.program import find_compose
+from auditor.sources.compose.program import check_in_sight, find_compose
 
 CONFIG_SECONDS = 60.0
 
@@ -49,6 +49,7 @@ def resolve(
     environment = {**os.environ, **variables} if variables else None
     status, output, errors = run_config(project, ["--format", "json", *options], timeout, environment)
     if status != 0:
+        check_in_sight(find_compose()[0], project)
         raise RefusedError(errors.decode(errors="replace"), layers or Layers(project))
     try:
         return json.loads(output)

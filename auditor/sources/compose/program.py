@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 from functools import cache
+from pathlib import Path
 
 from auditor.model.result import AuditorError, Problem
+from auditor.model.workload import ComposeProject
 
 _PROBE_SECONDS = 20
 
@@ -45,3 +47,19 @@ def _prints_json(candidate: tuple[str, ...]) -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return False
     return done.returncode == 0 and b"--format" in done.stdout and b"--no-interpolate" in done.stdout
+
+
+def check_in_sight(program: str, project: ComposeProject) -> None:
+    """For a program that has refused a project: a snap reports a file that it may not see as missing."""
+    if Path(program).resolve().name != "snap":
+        return
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - Path.home raises for a user with none
+    for name in (*(project.files or ["."]), *project.env_files):
+        path = Path(project.directory, name).resolve()
+        hidden = not path.is_relative_to(home) or str(path).startswith(f"{home}/.")
+        if name != "-" and hidden:
+            message = (
+                f"{program} is a snap, which sees only your home folder, without the hidden names at its top."
+                " Move the project there, or install Docker from its own packages."
+            )
+            raise AuditorError(Problem("tool", message, str(path)))

@@ -134,8 +134,9 @@ class _Project:
         return refusals
 
     def _up(self, *only: str) -> Finished:
-        options = [f"--project-name={self._name}", f"--file={self._file}", "--ansi=never"]
-        return self._compose.run([*find_compose(), *options, "up", "--detach", *only], self._file.parent)
+        options = [f"--project-name={self._name}", "--file=-", "--ansi=never"]
+        command = [*find_compose(), *options, "up", "--detach", *only]
+        return self._compose.run(command, self._file.parent, self._file)
 
     def _refusal(self, service: ReplicaGroup) -> _Refusal | None:
         """In the engine's words, since Compose's are never recorded. None if the engine is not the cause."""

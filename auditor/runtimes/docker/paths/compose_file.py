@@ -80,7 +80,7 @@ def compose_service(lab: DockerLab, settings: Settings, service: ReplicaGroup) -
         **settings,
         **harmless_service(lab),
         "network_mode": "none",
-        "security_opt": ["no-new-privileges"],
+        "security_opt": lab.security_options,
         "deploy": {**settings.get("deploy", {}), "replicas": len(service.planned)},
     }
 

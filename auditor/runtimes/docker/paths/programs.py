@@ -6,26 +6,47 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from auditor.lab.processes import Finished, run_program
-from auditor.model.host import Host
+from auditor.model.host import TlsFiles
 from auditor.runtimes.deployment import DeployerError, PathOptions
 from auditor.runtimes.docker.lab import DockerLab
 
+_FROM_FILE = 'file=$1; shift; exec "$@" < "$file"'
 
-def engine_environment(host: Host) -> dict[str, str | None]:
+
+def _engine_environment(lab: DockerLab) -> dict[str, str | None]:
     """The variables that send a client to this engine, whatever the user's shell and context say."""
+    host = lab.engine.host
     url, tls = host.endpoint.url, host.endpoint.tls
-    # DOCKER_CERT_PATH and a context both keep their files together, under the same three names.
-    files = [file for file in (tls.ca, tls.certificate, tls.key) if file] if tls else []
     return {
         "DOCKER_HOST": url,
         "DOCKER_CONTEXT": None,
         "DOCKER_TLS": "1" if tls else None,
         "DOCKER_TLS_VERIFY": "1" if tls and tls.verify else None,
-        "DOCKER_CERT_PATH": str(Path(files[0]).absolute().parent) if files else None,
+        "DOCKER_CERT_PATH": str(_certificates(lab, tls)) if tls else None,
         # It would have a client look for another build of the stand-in image.
         "DOCKER_DEFAULT_PLATFORM": None,
         **({"CONTAINER_HOST": url} if host.product == "podman" else {}),
     }
+
+
+def _certificates(lab: DockerLab, tls: TlsFiles) -> Path:
+    """A context may have no CA, but the docker CLI wants one in DOCKER_CERT_PATH even to verify nothing."""
+    if tls.ca:
+        # The three files always lie together, under the names that the CLI expects.
+        return Path(tls.ca).absolute().parent
+    import ssl
+
+    import certifi
+
+    # Python's own installer for macOS leaves OpenSSL with no bundle.
+    roots = ssl.get_default_verify_paths().cafile or certifi.where()
+    folder = lab.session.folder / lab.unique_name("tls")
+    with _local_failures(f"Cannot write {folder}"):
+        folder.mkdir()
+        for name, file in (("ca", roots), ("cert", tls.certificate), ("key", tls.key)):
+            if file:
+                (folder / f"{name}.pem").symlink_to(Path(file).absolute())
+    return folder
 
 
 def write_file(lab: DockerLab, name: str, content: bytes) -> Path:
@@ -43,12 +64,15 @@ class Program:
         self, lab: DockerLab, options: PathOptions, name: str, environment: Mapping[str, str | None]
     ) -> None:
         self.name = name
-        self.environment = {**engine_environment(lab.engine.host), **environment}
+        self.environment = {**_engine_environment(lab), **environment}
         self.deadline = time.monotonic() + options.deploy_timeout
         self._lab = lab
         self._options = options
 
-    def run(self, command: Sequence[str], directory: str | Path) -> Finished:
+    def run(self, command: Sequence[str], directory: str | Path, stdin: Path | None = None) -> Finished:
+        """Give a file of the run's as `stdin`: a snap has a /tmp of its own, and could not open it."""
+        if stdin is not None:
+            command = ["/bin/sh", "-c", _FROM_FILE, "sh", str(stdin), *command]
         with _local_failures(f"Cannot run {self.name}"):
             return run_program(
                 self._lab.session.journal,

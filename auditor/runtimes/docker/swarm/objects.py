@@ -24,6 +24,8 @@ class _Amounts(Reply, frozen=True):
 class _Requirements(Reply, frozen=True):
     limits: _Amounts | None = None
     reservations: _Amounts | None = None
+    # From API 1.52: swap alone, or -1 for any amount.
+    swap_bytes: int | None = None
 
 
 class _ContainerSpec(Reply, frozen=True):
@@ -40,10 +42,12 @@ class TaskSpec(Reply, frozen=True):
 
     def resources(self) -> Resources:
         limits = (self.requirements and self.requirements.limits) or _Amounts()
+        swap = self.requirements.swap_bytes if self.requirements and limits.memory_bytes else None
         return Resources(
             nano_cpus=limits.nano_cpus or None,
             memory_bytes=limits.memory_bytes or None,
             pids=limits.pids if limits.pids > 0 else None,
+            memory_swap_bytes=swap if swap is None or swap < 0 else limits.memory_bytes + swap,
             memory_reservation_bytes=self.requests().memory_bytes,
         )
 

@@ -73,12 +73,21 @@ class Spec(NamedTuple):
                         "Pids": limits.pids,
                     },
                     "Reservations": {"NanoCPUs": requests.nano_cpus, "MemoryBytes": requests.memory_bytes},
+                    # An engine before API 1.52 ignores it.
+                    "SwapBytes": swap_alone(limits),
                 },
                 "RestartPolicy": {"Condition": "none"},
                 "Placement": {"Constraints": self.constraints, "MaxReplicas": self.max_per_node},
                 "LogDriver": {"Name": "none"},
             },
         }
+
+
+def swap_alone(limits: Resources) -> int | None:
+    memory, total = limits.memory_bytes, limits.memory_swap_bytes
+    if not (memory and total):
+        return None
+    return -1 if total < 0 else max(total - memory, 0)
 
 
 def from_stack(service: ReplicaGroup, resolved: Mapping[str, Any], host: Host) -> Spec:

@@ -22,10 +22,10 @@ from auditor.runtimes.docker.swarm.specs import Spec
 from auditor.sources.compose import discovery
 from auditor.sources.compose.errors import refusal_problems
 from auditor.sources.compose.layers import Layers
+from auditor.sources.compose.program import check_in_sight
 from auditor.sources.documents import SourceFile, documents
 
 _PROBE_SECONDS = 20
-_FROM_FILE = 'file=$1; shift; exec "$@" < "$file"'
 # Swarm has no `none` network, and a stack that names no network gets an overlay that spans the cluster.
 _NETWORKS = {"bridge": {"external": True}}
 _FORBIDDEN = "contains forbidden properties"
@@ -39,18 +39,21 @@ _SPELLING_ADVICE = re.compile(r" Did you mean '\w+'\?")
 def find_docker() -> str:
     """The first docker CLI on PATH that has `stack config`. An old one prints its general help here."""
     for docker in filter(None, (shutil.which("docker", path=folder) for folder in os.get_exec_path())):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            asked = [docker, "stack", "config", "--help"]
-            done = subprocess.run(
-                asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_SECONDS
-            )
-            if b"--skip-interpolation" in done.stdout:
-                return os.path.abspath(docker)  # noqa: PTH100 - a link may be what picks the program
+        if _has_option(docker, "config", "--skip-interpolation"):
+            return os.path.abspath(docker)  # noqa: PTH100 - a link may be what picks the program
     message = (
         "--path swarm reads Compose files with `docker stack config`, and no docker on PATH has it. "
         "Install a current docker CLI: see https://docs.docker.com/engine/install/."
     )
     raise AuditorError(Problem("tool", message))
+
+
+def _has_option(docker: str, subcommand: str, option: str) -> bool:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        asked = [docker, "stack", subcommand, "--help"]
+        done = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_SECONDS)
+        return option.encode() in done.stdout
+    return False
 
 
 class Stack:
@@ -63,15 +66,16 @@ class Stack:
     def resolve(self, project: ComposeProject) -> Mapping[str, Any] | None:
         """The project's services, with environment values in them. None if `docker stack` refuses it."""
         command = [self._docker, "stack", "config", *(f"--compose-file={_field(f)}" for f in _files(project))]
+        piped = None
         if project.piped is not None:
             piped = write_file(self._lab, f"{self._name}-piped.yaml", project.piped)
-            command = ["/bin/sh", "-c", _FROM_FILE, "sh", str(piped), *command]
         program = Program(self._lab, self._options, "`docker stack config`", {})
-        finished = program.run(command, project.directory)
+        finished = program.run(command, project.directory, piped)
         if finished.status == 0:
             printed = documents(SourceFile.of(program.name, finished.stdout.encode()))
             services: Mapping[str, Any] = (printed[0].data.get("services") if printed else None) or {}
             return services
+        check_in_sight(self._docker, project)
         said = Finished(finished.status, "", _without_values(finished.stderr, project))
         if finished.status != 1:
             raise program.failure(said)
@@ -84,8 +88,11 @@ class Stack:
         # What `config` printed is interpolated once more.
         text = msgspec.json.encode({"services": services, "networks": _NETWORKS}).replace(b"$", b"$$")
         file = write_file(self._lab, f"{self._name}.json", text)
-        options = ["--resolve-image=never", f"--compose-file={file.name}"]
-        return program.run([self._docker, "stack", "deploy", *options, self._name], file.parent)
+        options = ["--resolve-image=never", "--compose-file=-"]
+        # A later CLI is to wait by default, and would wait for ever for a task that cannot start.
+        if _has_option(self._docker, "deploy", "--detach"):
+            options.append("--detach=true")
+        return program.run([self._docker, "stack", "deploy", *options, self._name], file.parent, file)
 
 
 def _files(project: ComposeProject) -> list[str]:

@@ -62,13 +62,26 @@ def test_the_shop_holds_once_the_variable_is_exported_and_both_files_are_named(
     assert ran.values("swarm", "memory")["kernel"] == 96 << 20
 
 
-def test_an_old_api_version_loses_the_pids_limit(run, manager, project):
+def test_an_old_api_version_loses_the_pids_limit_or_is_refused(run, manager, project):
     file = project(web=limited(pids=20, memory="64M")) / "compose.yaml"
 
     ran = run("-", *SWARM, stdin=file.read_text(), DOCKER_API_VERSION="1.40")
 
+    if manager.client.api.get("/version", dict)["MinAPIVersion"] > "1.40":
+        assert (ran.status, ran.errors[0][0]) == (3, "deployer")
+        assert "1.40 is too old" in ran.stderr
+        return
     assert ran.status == 2
     assert ran.outcomes("swarm") == {("pids", "missing", "service"), ("memory", "enforced", None)}
+
+
+def test_a_cli_that_waits_by_default_is_told_not_to(run, manager, project, wrap):
+    wrap("docker", "deploy", 'case "$*" in *--detach* | *--help*) ;; *) set -- "$@" --detach=false ;; esac')
+    folder = project(web=limited(memory="64M", constraints=["node.labels.zone==none"]))
+
+    ran = run(folder, *SWARM, "--deploy-timeout=30")
+
+    assert (ran.status, ran.verdicts("swarm")) == (2, {"not-running"})
 
 
 def test_rounding_raises_no_false_alarm(run, manager, project):
