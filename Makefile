@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-kubernetes test unit lint schema faults differential hosts bench tools
+.PHONY: demo demo-kubernetes test unit lint schema faults differential hosts matrix bench tools
 
 demo: .venv/installed
 	@$(BIN)/python -m harness.tools demo
-	$(BIN)/auditor run examples/atlas.yaml --expect envelope=missing --expect direct=enforced $(if $(SHARED_HOST),--shared-host)
+	$(BIN)/auditor run examples/atlas.yaml --expect envelope=missing --expect direct=enforced --pull $(if $(SHARED_HOST),--shared-host) $(ARGS)
 
 ON_A_CLUSTER := PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/auditor run examples/kubernetes/web.yaml --private-cluster --prove
 
@@ -31,7 +31,7 @@ schema: .venv/installed
 	$(BIN)/python -m harness.schema
 	$(BIN)/python -m harness.findings_page
 
-faults differential hosts bench: tools
+faults differential hosts matrix bench: tools
 	$(BIN)/python -m harness.$@ $(ARGS)
 
 tools: .venv/installed-dev

@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from auditor.judge.catalogue.usage import HURTING
 from auditor.model.record import FORMAT
+from harness.docker28 import copy_like_29
 from harness.guest.image import build_base, build_disk
 from harness.guest.machine import Guest, booted
 from harness.guest.programs import build_programs_disk
@@ -27,7 +29,7 @@ _RUN = "run compose.yaml --path envelope --path direct --prove --timeout 180 --f
 _SCAN = "scan --timeout 180 --format json"
 _RESOURCES = ("cpu", "memory", "pids")
 
-_SWAP = "dd if=/dev/zero of=/swap bs=1M count=256; chmod 600 /swap; mkswap /swap; swapon /swap"
+_SWAP = "swapoff -a; dd if=/dev/zero of=/swap bs=1M count={}; chmod 600 /swap; mkswap /swap; swapon /swap"
 _CGROUPFS = """
 echo '{"bridge": "none", "iptables": false, "exec-opts": ["native.cgroupdriver=cgroupfs"]}' \
   >/etc/docker/daemon.json
@@ -57,6 +59,29 @@ cd /home/lab
 setsid -f setpriv --reuid lab --regid lab --init-groups env HOME=/home/lab USER=lab \
   podman system service --time=0 unix:///home/lab/podman.sock >/dev/null 2>&1
 until [ -S podman.sock ]; do sleep 1; done
+"""
+_ROOTLESS_PODMAN = """
+swapoff -a
+useradd --create-home --uid 1001 pod
+loginctl enable-linger pod
+systemctl start user@1001
+runuser -u pod -- env XDG_RUNTIME_DIR=/run/user/1001 systemctl --user start podman.socket
+"""
+_DOCKER_28 = """
+swapoff -a
+cp -r /share/docker-28 /opt
+systemctl stop docker.socket docker containerd
+systemctl mask containerd
+echo '{"bridge": "none", "iptables": false, "data-root": "/var/lib/docker-28"}' >/etc/docker/daemon.json
+cat >/etc/systemd/system/docker.service.d/version.conf <<END
+[Service]
+Environment=PATH=/opt/docker-28/bin:/usr/sbin:/usr/bin
+ExecStart=
+ExecStart=/opt/docker-28/like-29/dockerd -H fd://
+END
+systemctl daemon-reload
+systemctl start docker
+docker version --format '{{.Server.MinAPIVersion}}' | grep -x 1.44
 """
 _BUSYBOX = """
 mkdir -p /tmp/image/bin; cp /usr/bin/busybox /tmp/image/bin
@@ -122,6 +147,8 @@ class Variant(NamedTuple):
     named_for_symptoms: bool = False
     # It runs a pod on a private cluster instead.
     kubernetes: bool = False
+    # Puts what `set_up` needs in the shared folder.
+    shares: Callable[[Path], None] | None = None
 
 
 VARIANTS = (
@@ -151,9 +178,13 @@ VARIANTS = (
         socket="/run/user/1000/docker.sock",
         loses=tuple((resource, "kernel") for resource in _RESOURCES),
     ),
-    Variant("v2-systemd-swap", _SWAP, warns=("swap-open",)),
+    Variant("v2-systemd-swap", _SWAP.format(256), warns=("swap-open",)),
+    # Less than twice the memory limit.
+    Variant("v2-little-swap", _SWAP.format(64), warns=("swap-open",)),
     Variant("v2-cgroupfs", f"swapoff -a\n{_CGROUPFS}"),
     Variant("v2-kubernetes", _KUBERNETES, kubernetes=True),
+    Variant("v2-rootless-podman", _ROOTLESS_PODMAN, user="pod", socket="/run/user/1001/podman/podman.sock"),
+    Variant("v2-docker-28", _DOCKER_28, shares=copy_like_29),
     Variant("v2-no-memory-controller", boot_options="cgroup_disable=memory", loses=(("memory", "engine"),)),
 )
 
@@ -229,6 +260,8 @@ def _kubernetes_faults(record: dict[str, Any]) -> list[str]:
 
 def _try_host(guest: Guest, variant: Variant) -> bool:
     started = time.monotonic()
+    if variant.shares:
+        variant.shares(guest.share)
     guest.run(variant.set_up)
     if variant.kubernetes:
         record = _auditor(guest, variant, _KUBERNETES_RUN)
