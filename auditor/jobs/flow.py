@@ -70,6 +70,6 @@ def replica_of(instance: Instance, host: Host, config: str | None = None) -> Rep
         namespace=instance.namespace,
         pod=instance.pod,
         host_config=instance.host_config,
-        checks=checks_of(observation, host),
+        checks=instance.checks or checks_of(observation, host),
         observation=observation,
     )

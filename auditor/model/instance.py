@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from auditor.model.observation import Observation
+from auditor.model.observation import Check, Observation
 from auditor.model.placement import Placement
 from auditor.model.record import HostConfig, WantedLimits
 from auditor.model.resources import Requests, Resources
@@ -122,6 +122,8 @@ class Instance(Struct, frozen=True, kw_only=True):
     scope: CountScope = CountScope("fleet")
     # What its scheduler has booked for it.
     requests: Requests = Requests()
+    # Kept by a runtime that had to judge it, so that it is not judged twice.
+    checks: tuple[Check, ...] = ()
 
     @property
     def declared(self) -> Resources | None:
@@ -154,4 +156,4 @@ class Instance(Struct, frozen=True, kw_only=True):
         return self.observation.state in ("running", "paused")
 
     def seen(self, **changes: Any) -> "Instance":
-        return replace(self, observation=replace(self.observation, **changes))
+        return replace(self, observation=replace(self.observation, **changes), checks=())

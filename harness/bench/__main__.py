@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from harness.bench import kube, targets
+from harness.bench.discovery import discovery
 from harness.bench.gate import gate
 from harness.bench.survey import survey
 from harness.bench.timing import Bench
@@ -12,6 +13,7 @@ from harness.tools import apt_install
 
 _TARGETS = {"offline": targets.offline, "gate": gate, "run": targets.run, "scan": targets.scan}
 _TARGETS |= {"kube": kube.real_pods, "kube-large": kube.many_nodes, "run-on-cluster": targets.run_on_cluster}
+_TARGETS |= {"discovery": discovery}
 
 
 def main() -> None:

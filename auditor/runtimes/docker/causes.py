@@ -11,58 +11,68 @@ from auditor.model.host import Host
 from auditor.model.instance import Instance
 from auditor.model.observation import Cause
 from auditor.model.resources import DEFAULT_CPU_PERIOD, Resource, Resources
-from auditor.model.workload import Style
 from auditor.naming import listed
 from auditor.runtimes.docker import commands, labels, pods
-from auditor.runtimes.docker.differences import differences
+from auditor.runtimes.docker.differences import Differences
+from auditor.runtimes.docker.explanation import style_of
 from auditor.runtimes.docker.fleet import Member
 from auditor.runtimes.docker.swarm.causes import task_causes
 from auditor.units.display import NANO
 
 if TYPE_CHECKING:
+    from auditor.runtimes.docker.compose_causes import ComposeCauses
     from auditor.sources.compose.untrusted import FoundProject
 
-_Lost = Mapping[str, tuple[Resource, ...]]
 
+class Causes:
+    def __init__(
+        self,
+        differing: Sequence[tuple[Instance, Differences]],
+        members: Sequence[Member],
+        found: "Mapping[str | None, FoundProject]",
+        timeout: float,
+    ) -> None:
+        self._members, self._found, self._timeout = members, found, timeout
+        self._compose: ComposeCauses | None = None
+        self._of_tasks: dict[object, list[Cause]] = {}
+        # Replicas that are alike share one command, and so one finding.
+        self._alike: dict[object, list[Instance]] = {}
+        for each, lost in differing:
+            self._alike.setdefault(_likeness(each, lost), []).append(each)
 
-def explain(
-    instances: Sequence[Instance],
-    members: Sequence[Member],
-    found: "Mapping[str | None, FoundProject]",
-    timeout: float,
-) -> list[Instance]:
-    losses = [differences(each, members[each.engine].host) for each in instances]
-    # Replicas that are alike share one command, and so one finding.
-    alike: dict[object, list[Instance]] = {}
-    for each, lost in zip(instances, losses, strict=True):
-        alike.setdefault((each.engine, each.workload, each.container, *lost.items()), []).append(each)
-    compose = None
-    explained = []
-    for each, lost in zip(instances, losses, strict=True):
-        member, causes = members[each.engine], list(each.observation.causes)
-        peers = alike[each.engine, each.workload, each.container, *lost.items()]
-        deployer = each.service.deployer if each.service else None
-        if deployer == "swarm":
-            causes += task_causes(
-                each, lost, None if member.manager is None else members[member.manager].host
+    def of(self, instance: Instance, lost: Differences) -> Iterator[Cause]:
+        member = self._members[instance.engine]
+        if labels.is_task(instance):
+            if (key := (instance.service, member.manager, *lost.items())) not in self._of_tasks:
+                manager = None if member.manager is None else self._members[member.manager].host
+                self._of_tasks[key] = list(task_causes(instance, lost, manager))
+            yield from self._of_tasks[key]
+        elif not labels.is_orchestrated(instance):
+            peers, at_engine = self._alike[_likeness(instance, lost)], lost.get("engine", ())
+            in_file = tuple(each for each in at_engine if not _is_from_configuration(instance, each))
+            known = list(self._from_its_file(instance, in_file, member.host)) if in_file else []
+            yield from known
+            rest = tuple(each for each in at_engine if not (known and each in in_file))
+            yield from _set_by_hand(instance, peers, rest, member.host)
+            yield from _rewritten(instance, peers, lost, member.host)
+
+    def _from_its_file(
+        self, instance: Instance, resources: tuple[Resource, ...], host: Host
+    ) -> Iterator[Cause]:
+        deployer = instance.service.deployer if instance.service else None
+        if deployer == pods.DEPLOYER:
+            yield _played(instance, resources, host)
+        elif deployer == "compose" and instance.declaration and instance.declaration.workload.project:
+            from auditor.runtimes.docker import compose_causes
+
+            self._compose = self._compose or compose_causes.ComposeCauses(
+                self._members, self._found, self._timeout
             )
-        elif lost and not labels.is_orchestrated(each):
-            at_engine = lost.get("engine", ())
-            in_file = tuple(resource for resource in at_engine if not _is_from_configuration(each, resource))
-            if in_file and deployer == "compose" and each.declaration and each.declaration.workload.project:
-                from auditor.runtimes.docker.compose_causes import ComposeCauses
+            yield from self._compose.of(instance, resources)
 
-                compose = compose or ComposeCauses(members, found, timeout)
-                causes += compose.of(each, in_file)
-            elif in_file and deployer == pods.DEPLOYER:
-                causes.append(_played(each, in_file, member.host))
-            else:
-                in_file = ()
-            others = tuple(resource for resource in at_engine if resource not in in_file)
-            causes += _set_by_hand(each, peers, others, member.host)
-            causes += _rewritten(each, peers, lost, member.host)
-        explained.append(each.seen(causes=tuple(causes), style=_style(each, member.host)))
-    return explained
+
+def _likeness(instance: Instance, lost: Differences) -> object:
+    return instance.engine, instance.workload, instance.container, *lost.items()
 
 
 def _is_from_configuration(instance: Instance, resource: Resource) -> bool:
@@ -70,26 +80,13 @@ def _is_from_configuration(instance: Instance, resource: Resource) -> bool:
     return bool(not in_file and instance.wanted and instance.wanted.limits.amount(resource))
 
 
-def _style(instance: Instance, host: Host) -> Style | None:
-    if instance.service and instance.service.deployer == "swarm":
-        return "stack" if instance.service.project else "service"
-    if instance.declaration:
-        return instance.declaration.container.style
-    if instance.service:
-        styles: dict[str, Style] = {"compose": "compose-unread", "orch": "orch"}
-        return styles.get(instance.service.deployer, "kubernetes")
-    if labels.NOMAD_ALLOCATION in instance.labels:
-        return "nomad"
-    if labels.is_orchestrated(instance):
-        return "kubernetes"
-    return "podman" if host.product == "podman" else None
-
-
 def _names(peers: Sequence[Instance]) -> tuple[str, ...]:
     return commands.operands(*(each.name or each.id or "" for each in peers))
 
 
-def _rewritten(instance: Instance, peers: Sequence[Instance], lost: _Lost, host: Host) -> Iterator[Cause]:
+def _rewritten(
+    instance: Instance, peers: Sequence[Instance], lost: Differences, host: Host
+) -> Iterator[Cause]:
     sent = instance.observation.hops.get("engine")
     # A restart would write the same nothing again.
     too_little = sent and sent.nano_cpus and not to_whole_microseconds(sent.nano_cpus)
@@ -120,7 +117,7 @@ def _set_by_hand(
     declared = instance.declared
     if declared is None or not (resources := tuple(filter(declared.amount, resources))):
         return
-    style = _style(replace(instance, declaration=None), host)
+    style = style_of(replace(instance, declaration=None), host)
     settings = listed(f"{setting(each, style)} to {commands.amount(declared, each)}" for each in resources)
     # Podman's `update` does not outlast a restart before version 5.
     if host.product == "podman":

@@ -199,7 +199,8 @@ class _Case:
             # It looks for .env, and for Podman, where it is run.
             return [
                 "env",
-                f"--chdir={project.directory}",
+                "-C",
+                project.directory,
                 f"CONTAINER_HOST={endpoint.url}",
                 "podman-compose",
                 *options,

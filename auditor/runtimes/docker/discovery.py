@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from auditor.judge.catalogue.scans import LIMIT_FROM_SHELL, PROJECT_UNREAD, SERVICE_NOT_UP
 from auditor.judge.verdicts import checks_of
 from auditor.judge.wording import NAMES
-from auditor.model.host import Host
 from auditor.model.instance import Declaration, Instance
 from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.model.result import AuditorError, Finding, Severity
@@ -20,10 +20,9 @@ from auditor.naming import host_name, listed
 from auditor.runtimes.docker.differences import differences
 from auditor.runtimes.docker.fleet import Member
 from auditor.runtimes.docker.labels import COMPOSE, CONFIG_HASH, project_of
-from auditor.sources.compose import untrusted
-from auditor.sources.compose.program import find_compose
-from auditor.sources.compose.untrusted import FoundProject
-from auditor.sources.compose.vetting import UnreadError, is_plain_path
+
+if TYPE_CHECKING:
+    from auditor.sources.compose.untrusted import FoundProject
 
 _NAME_THEM = "Name its files, as in `auditor scan FOLDER`, to compare it with them."
 
@@ -35,6 +34,11 @@ class _Group(NamedTuple):
     project: ComposeProject
 
 
+class _Unread(NamedTuple):
+    reason: str
+    severity: Severity = "info"
+
+
 class Discovery:
     """Compose reads the projects side by side, while the caller inspects their containers."""
 
@@ -43,7 +47,7 @@ class Discovery:
         self.inputs: dict[Input, None] = {}
         # By container ID.
         self.projects: dict[str | None, FoundProject] = {}
-        self._hosts = hosts = [member.host for member in members]
+        self._hosts = [member.host for member in members]
         # All that runs, whatever the filters leave out.
         self._up = {
             (n, each.workload)
@@ -57,28 +61,38 @@ class Discovery:
             if project := project_of(each):
                 self._groups.setdefault(_Group(each.engine, project), []).append(each)
         self._pool = ThreadPoolExecutor(min(2 * (os.cpu_count() or 1), 8))
-        self._compose: Future[list[str]] | None = None
-        self._readings: dict[_Group, Future[FoundProject]] = {}
-        for group in self._groups:
-            if not _why_not_local(group.project, hosts[group.engine]):
-                self._compose = self._compose or self._pool.submit(find_compose)
-                self._readings[group] = self._pool.submit(self._read, group)
+        self._finding_compose = Lock()
+        self._readings = {group: self._pool.submit(self._read, group) for group in self._groups}
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _read(self, group: _Group) -> FoundProject:
-        assert self._compose is not None
-        self._compose.result()
-        return untrusted.read(group.project, {_service(each) for each in self._groups[group]}, self._timeout)
+    def _read(self, group: _Group) -> "FoundProject | _Unread":
+        if self._hosts[group.engine].endpoint.is_remote:
+            return _Unread("the engine is remote, and so its Compose files may be too")
+        if not group.project.files or not group.project.directory.startswith("/"):
+            return _Unread("its labels name no files")
+        with self._finding_compose:
+            from auditor.sources.compose import program, untrusted, vetting
+
+            try:
+                program.find_compose()
+            except AuditorError:
+                return _Unread("it takes Docker Compose v2 or later to read its files, and none was found")
+        try:
+            return untrusted.read(group.project, set(map(_service, self._groups[group])), self._timeout)
+        except vetting.UnreadError as error:
+            return _Unread(str(error))
+        except AuditorError:
+            return _Unread(f"Compose gave no answer in {self._timeout:g} s", "warning")
 
     def declare(self, seen: Sequence[Instance]) -> list[Instance]:
         now = {each.id: each for each in seen if each.is_running and "engine" in each.observation.hops}
         pairs: list[tuple[Instance, Workload, FoundProject]] = []
         unread: dict[tuple[int, str, Severity], list[Instance]] = {}
         for group, members in self._groups.items():
-            found = self._outcome(group)
-            if not isinstance(found, FoundProject):
+            found = self._readings[group].result()
+            if isinstance(found, _Unread):
                 unread.setdefault((group.engine, *found), []).extend(members)
                 continue
             self.inputs |= dict.fromkeys(found.declared.inputs)
@@ -105,18 +119,6 @@ class Discovery:
         self.findings = list(dict.fromkeys(self.findings))
         return [declared.get(each.id, each) for each in seen]
 
-    def _outcome(self, group: _Group) -> FoundProject | tuple[str, Severity]:
-        if reason := _why_not_local(group.project, self._hosts[group.engine]):
-            return reason, "info"
-        try:
-            return self._readings[group].result()
-        except UnreadError as error:
-            return str(error), "info"
-        except AuditorError as error:
-            if error.problems[0].category == "timeout":
-                return f"Compose gave no answer in {self._timeout:g} s", "warning"
-            return "it takes Docker Compose v2 or later to read its files, and none was found", "info"
-
     def _unread(self, engine: int, reason: str, severity: Severity, members: list[Instance]) -> Finding:
         node = host_name(self._hosts[engine])
         return PROJECT_UNREAD(
@@ -128,7 +130,7 @@ class Discovery:
             containers=tuple(each.id for each in members if each.id),
         )
 
-    def _settle(self, instance: Instance, workload: Workload, found: FoundProject) -> Instance:
+    def _settle(self, instance: Instance, workload: Workload, found: "FoundProject") -> Instance:
         """Where the file is silent or cannot be known, HostConfig stands, as it does with no file."""
         host, files, service = self._hosts[instance.engine], found.provenance, workload.service
         container = workload.containers[0]
@@ -164,16 +166,6 @@ def _declaring(instance: Instance, workload: Workload) -> Instance:
     return replace(instance, declaration=Declaration(workload, workload.containers[0]))
 
 
-def _why_not_local(project: ComposeProject, host: Host) -> str | None:
-    if host.endpoint.is_remote:
-        return "the engine is remote, and so its Compose files may be too"
-    if not project.files or not project.directory.startswith("/"):
-        return "its labels name no files"
-    if not all(map(is_plain_path, (project.directory, *project.files, *project.env_files))):
-        return "it was deployed from standard input or an address, and not from local files"
-    return None
-
-
 def _is_a_copy(instance: Instance, workload: Workload, members: Sequence[Instance]) -> bool:
     def is_named_by_compose(each: Instance) -> bool:
         usual = rf"[-_]{re.escape(workload.service)}[-_]\d+$"
@@ -187,7 +179,7 @@ def _is_a_copy(instance: Instance, workload: Workload, members: Sequence[Instanc
     )
 
 
-def _not_up(group: _Group, found: FoundProject, up: set[tuple[int, str]]) -> Iterator[Finding]:
+def _not_up(group: _Group, found: "FoundProject", up: set[tuple[int, str]]) -> Iterator[Finding]:
     """No label says which services were asked for, or how many of each. So this is no missing replica."""
     absent = [
         each

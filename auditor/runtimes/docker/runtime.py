@@ -11,7 +11,7 @@ from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.result import Finding
 from auditor.model.workload import Container, Workload
 from auditor.naming import host_name, listed
-from auditor.runtimes.docker import causes, inspection, labels, pods, usage
+from auditor.runtimes.docker import explanation, inspection, labels, pods, usage
 from auditor.runtimes.docker.client import Engine
 from auditor.runtimes.docker.fleet import Member, endpoints_of, list_fleet
 from auditor.runtimes.interface import Runtime, ScanQuery
@@ -105,7 +105,7 @@ class Docker(Runtime):
             some = found.declare(some)
             self.findings += found.findings
             self.discovered = tuple(found.inputs)
-        return causes.explain(some, self._members, found.projects if found else {}, self._query.timeout)
+        return explanation.explain(some, self._members, found.projects if found else {}, self._query.timeout)
 
     def inspect(self, some: Sequence[Instance]) -> list[Instance]:
         return self._on_each_host(inspection.inspect, some)

@@ -30,10 +30,17 @@ class Provenance:
         self._timeout = timeout
         self._environment = environment
         self._options = options
+        self._hashes: dict[str, str] | None = None
 
-    @cached_property
+    @property
     def hashes(self) -> dict[str, str]:
         """By service. It costs a run of Compose, so it is asked for only where a limit differs."""
+        # Before Python 3.12, `cached_property` would let only one project be asked at a time.
+        if self._hashes is None:
+            self._hashes = self._ask_for_hashes()
+        return self._hashes
+
+    def _ask_for_hashes(self) -> dict[str, str]:
         with suppress(AuditorError, OSError):
             options = ["--hash=*", *self._options]
             status, output, _ = run_config(self.layers.project, options, self._timeout, self._environment)

@@ -24,7 +24,7 @@ class UnreadError(Exception):
     """Why a project was not read, as a clause. It holds nothing from inside a file."""
 
 
-def is_plain_path(name: str) -> bool:
+def _is_plain_path(name: str) -> bool:
     return name != "-" and name.isprintable() and not _NOT_A_PLAIN_PATH.search(name)
 
 
@@ -33,6 +33,9 @@ class VettedLayers(Layers):
         # A service's env_file is out of reach or named by a variable, so Compose must be told to open none.
         self.lacks_env_file = False
         self._seen: dict[Path, os.stat_result] = {}
+        paths = (project.directory, *project.files, *project.env_files)
+        if not all(path.startswith("/") and path.isprintable() for path in paths):
+            raise UnreadError("it was deployed from standard input or an address, and not from local files")
         if not os.path.isdir(project.directory):  # noqa: PTH112 - Path.is_dir can raise
             raise UnreadError(f"{project.directory} is gone, out of reach, or on another machine")
         for name in project.env_files:
@@ -71,11 +74,15 @@ class VettedLayers(Layers):
                 self._vet(base / other, optional=True)
             for entry in items(service.get("env_file")):
                 for other in texts(entry.get("path") or entry):
-                    if is_plain_path(other) and os.access(absolute(base / other), os.R_OK):
-                        self._vet(base / other, optional=True)
-                    else:
-                        self.lacks_env_file = True
+                    self._vet_env_file(base, other, texts(entry.get("required")) == ["false"])
             yield written
+
+    def _vet_env_file(self, folder: Path, name: str, optional: bool) -> None:
+        path = absolute(folder / name)
+        if _is_plain_path(name) and (os.access(path, os.R_OK) or (optional and not os.path.lexists(path))):
+            self._vet(path, optional=True)
+        else:
+            self.lacks_env_file = True
 
     def _vet(self, path: Path, *, optional: bool = False) -> None:
         # Compose drops `..` from a path before it follows any link.
@@ -125,5 +132,5 @@ def _is_public(path: Path, status: os.stat_result) -> bool:
 
 
 def _require_plain(node: Node | None, file: str) -> None:
-    if node and not all(map(is_plain_path, texts(node))):
+    if node and not all(map(_is_plain_path, texts(node))):
         raise UnreadError(f"{file}:{node.line} names a file that is remote, or depends on a variable")

@@ -129,6 +129,15 @@ def test_plain_containers_are_updated_or_restarted(engine, scan, user, write_cgr
     assert mended.replicas["legacy-quota", 1]["host_config"]["MemorySwap"] == 96 << 20
 
 
+def test_with_no_file_each_deployer_is_asked_in_its_own_words(engine, scan, user):
+    engine.run("by-hand")
+    engine.run("job", {"com.hashicorp.nomad.alloc_id": "1"})
+
+    fixes = [each["fix"] for each in user.findings(scan("--require", "memory"))]
+
+    assert fixes == ["Set `docker run --memory`.", "Set `resources.memory`."]
+
+
 def test_a_stack_is_mended_at_the_hop_that_lost_the_limit(scan, user):
     with disposable_swarm(1) as formed:
         url = formed.manager.url

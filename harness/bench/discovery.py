@@ -1,0 +1,32 @@
+"""A plain scan of a host that Compose has filled, beside the command that its user would run instead."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+
+from harness.bench.targets import Comparison
+from harness.bench.timing import Bench
+from harness.engines import IMAGE, disposable_engine
+
+_SERVICE = {
+    "image": IMAGE,
+    "command": ["sleep", "3600"],
+    "network_mode": "none",
+    "cpus": 0.25,
+    "mem_limit": "64m",
+    "scale": 5,
+}
+
+
+def discovery(bench: Bench, projects: int = 4, services: int = 10) -> Iterator[Comparison]:
+    with disposable_engine() as engine:
+        bench.environment["DOCKER_HOST"] = engine.url
+        for number in range(projects):
+            file = bench.folder / f"project{number}/compose.yaml"
+            file.parent.mkdir()
+            file.write_text(json.dumps({"services": {f"s{n}": _SERVICE for n in range(services)}}))
+            up = ["docker-compose", f"--file={file}", "up", "-d"]
+            subprocess.run(up, env=bench.environment, check=True, capture_output=True)
+        ours, stats = bench.time([bench.auditor, "scan"], ["docker", "stats", "--no-stream"])
+        work = f"scan, {projects * services * 5} containers in {projects} projects"
+        yield Comparison(work, ours, "docker stats", stats, 1 / 7)
