@@ -51,7 +51,7 @@ def test_number_or_unit_misread(engine, scan, compose_file, compose_labels):
     engine.run("decimal", compose_labels("web"), Memory=128_000_000)
     engine.run("halved", compose_labels("db"))
 
-    result = scan(compose_file(web={"mem_limit": "128m"}, db={"mem_limit": "0.5"}))
+    result = scan(compose_file(web={"mem_limit": "128m"}, db={"mem_limit": "0.5"}), "--name", "*")
 
     assert result.verdict("millicores", "cpu") == ("missing", "kernel")
     assert result.verdict("web", "memory") == ("different", "engine")
@@ -76,7 +76,7 @@ def test_applied_but_not_what_was_meant(engine, scan, compose_file, compose_labe
     engine.run("weighted", compose_labels("web"), CpuShares=256)
     engine.run("huge", Memory=4 * engine.client.host.memory_bytes)
 
-    result = scan(compose_file(web={"cpu_shares": 256}))
+    result = scan(compose_file(web={"cpu_shares": 256}), "--name", "*")
 
     # A weight is no limit, so the file has nothing to check.
     assert result.status == 3
