@@ -10,7 +10,6 @@ from typing import Any
 
 from auditor.model.result import AuditorError, InputError, Problem
 from auditor.model.workload import ComposeProject
-from auditor.sources.compose.errors import refusal_problems
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.program import check_in_sight, find_compose
 
@@ -29,6 +28,8 @@ def project_arguments(project: ComposeProject) -> list[str]:
 
 class RefusedError(InputError):
     def __init__(self, words: str, layers: Layers) -> None:
+        from auditor.sources.compose.errors import refusal_problems
+
         super().__init__(*refusal_problems(words, layers))
         # As Compose said them. They may hold environment values, so they must never be shown.
         self.words = words
