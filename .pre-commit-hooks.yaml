@@ -5,4 +5,4 @@
   entry: auditor validate --changed
   language: python
   require_serial: true
-  files: (?i)(^|/)(\.env|.*\.(ya?ml|json|env))$
+  files: (?i)(^|/)(\.env|.*\.(ya?ml|json|env|hcl|nomad))$

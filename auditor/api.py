@@ -62,7 +62,7 @@ def load(
     files: Annotated[
         options.Files,
         options.Flag(
-            "orch, Compose or Kubernetes files, a folder, or -. By default, this folder.", "[FILE]..."
+            "orch, Compose, Kubernetes or Nomad files, a folder, or -. By default, this folder.", "[FILE]..."
         ),
     ] = None,
     *,

@@ -98,6 +98,10 @@ def install_kubernetes() -> None:
     _link(conda_install("kubernetes", _KUBERNETES), _KUBERNETES)
 
 
+def install_nomad() -> None:
+    _link(conda_install("nomad", {"nomad": "nomad=1.11"}), ["nomad"])
+
+
 def install_ci_checkers() -> None:
     """actionlint, and the SARIF 2.1.0 schema as Microsoft's package ships it."""
     programs = {"actionlint": "actionlint", "shellcheck": "shellcheck"}
@@ -173,6 +177,7 @@ def prepare_tests() -> None:
     apt_install(_ENGINE | _TESTS, busybox=True)
     install_clients()
     install_ci_checkers()
+    install_nomad()
     install_kubernetes()
     install_language_runtimes()
     # It imports this module. Two workers of a test run must not both unpack it.

@@ -25,10 +25,15 @@ settings.load_profile("seeded")
 def clean_environment(monkeypatch, tmp_path_factory):
     """Keep every test away from the developer's engine, Docker settings and journals."""
     for name in list(os.environ):
-        if name.startswith(("DOCKER_", "COMPOSE_")) or name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS"):
+        if name.startswith(("DOCKER_", "COMPOSE_", "NOMAD_")) or name in (
+            "NO_COLOR",
+            "FORCE_COLOR",
+            "COLUMNS",
+        ):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{home}/no-engine.sock")
+    monkeypatch.setenv("NOMAD_ADDR", f"unix://{home}/no-nomad.sock")
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
     # The tests know the Compose in .tools. This plug-in fails, and hides any other that the machine has.
     (home / "docker/cli-plugins").mkdir(parents=True)

@@ -26,11 +26,13 @@ _REQUESTS = {
     "orch": "`resources`",
     "compose": "`deploy.resources.reservations`",
     "kubernetes": "`resources.requests`",
+    "nomad": "`resources.memory`",
 }
 _RULES = {
     "orch": "`placement.labels`",
     "compose": "`deploy.placement`",
     "kubernetes": "`nodeSelector`, `affinity` and `tolerations`",
+    "nomad": "`constraint`",
 }
 _ANY_PORT = {
     "orch": "set `public: 0` for a dynamic port",

@@ -47,10 +47,8 @@ def review_quota(
 def _dialect(documents: list[Document]) -> str | None:
     recognised = [(dialect, document) for document in documents if (dialect := recognise(document))]
     for dialect, document in recognised:
-        if dialect == "compose":
-            raise InputError(
-                document.problem("usage", "Compose has no quota. Give orch or Kubernetes files.")
-            )
+        if why := {"compose": "Compose has no quota", "nomad": "Nomad's quota is not modelled"}.get(dialect):
+            raise InputError(document.problem("usage", f"{why}. Give orch or Kubernetes files."))
         if dialect != recognised[0][0]:
             raise InputError(
                 document.problem("usage", "orch and Kubernetes share no quota. Review them apart.")

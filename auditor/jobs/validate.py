@@ -10,7 +10,7 @@ from auditor.judge.acceptance import declared_subjects
 from auditor.judge.catalogue.declarations import AUTOSCALER_TARGET_MISSING, SETTING_NOT_CHECKED
 from auditor.judge.catalogue.limits import LIMIT_REQUIRED
 from auditor.judge.policy import judged, required_but_unset
-from auditor.judge.wording import unset_text
+from auditor.judge.wording import has_setting, unset_text
 from auditor.model.record import Policy
 from auditor.model.resources import Limits, Requests
 from auditor.model.result import Finding, InputError, Problem
@@ -61,9 +61,11 @@ def _required(declared: Declarations, policy: Policy) -> Iterator[Finding]:
     for workload in declared.overlaid:
         found = _unset(workload, policy, " with this overlay")
         yield from (each for each in found if (each.workload, each.resource) not in known)
-    others = [each.name for each in declared.workloads if each.dialect != "compose"]
+    others = [each.name for each in declared.workloads if not has_setting("pids", each.dialect)]
     if others and "pids" in policy.require:
-        message = f"The pids limit of {listed(others)} was not checked: only Compose has a field for it."
+        message = (
+            f"The pids limit of {listed(others)} was not checked: only Compose and Nomad have a field for it."
+        )
         yield SETTING_NOT_CHECKED(message, "`auditor scan --require pids` checks it where they run.")
 
 

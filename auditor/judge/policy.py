@@ -11,6 +11,7 @@ from auditor.judge.acceptance import Entries, Subject
 from auditor.judge.catalogue import codes_in, rules
 from auditor.judge.catalogue.limits import EXPECTATION_UNMET, LIMIT_REQUIRED
 from auditor.judge.kernel import is_capped_by_pod
+from auditor.judge.wording import has_setting
 from auditor.model.observation import Check
 from auditor.model.record import Acceptance, Policy, Record, Replica
 from auditor.model.resources import CORE_RESOURCES, SOFT_RESOURCES, Resource
@@ -151,12 +152,13 @@ def accepted_apart(replica: Replica, checks: Sequence[Check], policy: Policy) ->
 
 
 def required_but_unset(workload: Workload, container: Container, policy: Policy) -> list[Resource]:
-    """For a declaration alone. Only Compose has a field for pids."""
+    """For a declaration alone. Not every dialect has a field for pids."""
     return [
         resource
         for resource in policy.require
         if container.resources.amount(resource) is None
-        and (resource != "pids" or workload.dialect == "compose")
+        and (resource != "pids" or has_setting("pids", workload.dialect))
+        and resource not in container.settled_later
         and not (workload.whole and workload.whole.resources.amount(resource))
         and not workload.is_test
     ]

@@ -58,7 +58,7 @@ _FIELDS: dict[Style | None, dict[Resource, str]] = {
     "compose-unread": _SHORT,
     "stack": _DEPLOY,
     "nomad": {
-        "cpu": "config.cpu_hard_limit",
+        "cpu": "config.cpu_hard_limit = true",
         "memory": "resources.memory",
         "pids": "config.pids_limit",
         "cpuset": "resources.cores",

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from auditor.model.resources import Limits, Requests, Resource, Resources
 from auditor.model.result import Finding
 
-Dialect = Literal["orch", "compose", "kubernetes"]
+Dialect = Literal["orch", "compose", "kubernetes", "nomad"]
 # A way to write limits. `compose` is under `deploy`, `compose-short` is `mem_limit` and its kin, which
 # Compose refuses beside that, and `compose-unread` is either.
 Style = Literal[
@@ -72,6 +72,24 @@ class PlacementRules(Struct, frozen=True):
     not_modelled: tuple[str, ...] = ()
 
 
+class TaskSizing(Struct, frozen=True, kw_only=True):
+    """A Nomad task's settings under their own names, in MHz and MiB. 0 is unset."""
+
+    driver: str
+    cpu: int
+    cores: int
+    memory: int
+    memory_max: int
+    secrets: int
+    cpu_hard_limit: bool = False
+    cpu_cfs_period: int = 0
+    cpuset_cpus: str = ""
+    memory_hard_limit: int = 0
+    pids_limit: int = 0
+    # The driver's settings that have no plain value.
+    unread: tuple[str, ...] = ()
+
+
 class Container(Struct, frozen=True):
     resources: Resources
     # Set only within a Kubernetes pod.
@@ -85,6 +103,9 @@ class Container(Struct, frozen=True):
     # Set where its dialect has several.
     style: Style | None = None
     is_init: bool = False
+    task: TaskSizing | None = None
+    # Limits that it asks for, and whose amounts its scheduler or its node settles.
+    settled_later: tuple[Resource, ...] = ()
 
 
 class ComposeProject(Struct, frozen=True):

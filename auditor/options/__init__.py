@@ -37,9 +37,10 @@ _PLAIN: dict[object, object] = {Texts: list[str], Files: list[str], File | None:
 TIMEOUT = 30.0
 SECONDS = (0.1, 86_400)
 
-Declarations = Annotated[Files, Flag("orch, Compose or Kubernetes files, a folder, or -.", "FILE...")]
+Declarations = Annotated[Files, Flag("orch, Compose, Kubernetes or Nomad files, a folder, or -.", "FILE...")]
 Dialect = Annotated[
-    Literal["orch", "compose", "kubernetes"] | None, Flag("Read the files as this, whatever they look like.")
+    Literal["orch", "compose", "kubernetes", "nomad"] | None,
+    Flag("Read the files as this, whatever they look like."),
 ]
 EnvFile = Annotated[Files, Flag("As in Compose.", "FILE")]
 Profile = Annotated[Texts, Flag("As in Compose.", "NAME")]

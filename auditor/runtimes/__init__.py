@@ -32,6 +32,7 @@ DEFAULT_PATHS: "dict[Dialect, tuple[str, ...]]" = {
     "orch": ("envelope", "direct"),
     "compose": ("compose", "direct"),
     "kubernetes": ("direct",),
+    "nomad": ("direct",),
 }
 PATHS = tuple(path for paths in RUNTIMES.values() for path in paths)
 

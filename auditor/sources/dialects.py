@@ -1,11 +1,14 @@
 """Which dialect a document is in."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from auditor.model.workload import Dialect
-from auditor.sources.documents import Document
+from auditor.sources.documents import Document, SourceFile
+from auditor.sources.files import start_of
+from auditor.sources.folders import HCL_SUFFIXES, SUFFIXES
 from auditor.sources.problems import closest
 from auditor.sources.rendering import is_kustomization
 
@@ -24,6 +27,7 @@ _SERVICE_KEYS = (
     "volumes",
 )
 _LIMIT_PREFIXES = ("cpu", "mem", "pids_")
+_JOB_BLOCK = re.compile(rb'^[ \t]*job[ \t]+("[^\n]*"|[\w-]+)[ \t]*\{', re.MULTILINE)
 
 
 def _has(data: Any, *keys: str) -> bool:
@@ -45,8 +49,26 @@ def _is_kubernetes(data: Any) -> bool:
     return _has(data, "kind") or (_has(data, "apiVersion", "metadata") and _has(data, "spec", "items"))
 
 
+def _is_nomad(data: Any) -> bool:
+    """Bare, as the API gives a job, or wrapped, as it takes one. Go takes a key in any case."""
+    keys = {key.lower(): value for key, value in data.items()} if isinstance(data, dict) else {}
+    return "taskgroups" in keys or ("job" in keys and _is_nomad(keys["job"]))
+
+
+def is_hcl(source: SourceFile, forced: Dialect | None) -> bool:
+    """Whether it is for Nomad to parse. YAML and scripts may hold a job as text."""
+    name, start = source.name.lower(), start_of(source.data)
+    if forced not in (None, "nomad") or name.endswith(SUFFIXES) or start.lstrip().startswith((b"{", b"#!")):
+        return False
+    if not source.listed and (forced or name.endswith(HCL_SUFFIXES)):
+        return True
+    if name.endswith(HCL_SUFFIXES):
+        return any(_JOB_BLOCK.search(text) and b"task" in text for text in (start, source.data))
+    return any(block[0].startswith(b"job") for block in _JOB_BLOCK.finditer(start))
+
+
 def _is_compose(data: Any) -> bool:
-    if is_orch_service(data) or _has(data, "image"):
+    if is_orch_service(data) or _has(data, "image", "containerDefinitions"):
         return False
     return _has(data, "services", "include", "networks", "volumes", "secrets", "configs")
 
@@ -87,6 +109,11 @@ def _is_surely_orch(document: Document) -> bool:
     return not others or any(closest(key, _ORCH_KEYS - {"name", "image"}, 0.8) for key in others)
 
 
+def _is_surely_nomad(document: Document) -> bool:
+    """Other schedulers have task groups too, and no drivers."""
+    return document.is_json and re.search(rb'(?i)"driver"\s*:', document.text) is not None
+
+
 class _Marks(NamedTuple):
     of_any_file: Callable[[Any], bool]
     # A folder also holds other tools' files, such as package.json or a chart's values, with the same keys.
@@ -96,6 +123,7 @@ class _Marks(NamedTuple):
 # The first that recognises a document takes it.
 _MARKS: dict[Dialect, _Marks] = {
     "kubernetes": _Marks(_is_kubernetes, _is_surely_kubernetes),
+    "nomad": _Marks(_is_nomad, _is_surely_nomad),
     "compose": _Marks(_is_compose, _is_surely_compose),
     "orch": _Marks(_is_orch, _is_surely_orch),
 }

@@ -15,6 +15,7 @@ from auditor.sources.folders import walk
 
 MAX_FILE_BYTES = 128 << 20
 MAX_LISTED_BYTES = 512 << 20
+SNIFFED_BYTES = 64 << 10
 STANDARD_INPUT = "<stdin>"
 
 
@@ -72,6 +73,11 @@ def read_listed(names: Mapping[str, bool], earlier: Sequence[Problem]) -> list[S
     if problems:
         raise InputError(*problems)
     return list(sources.values())
+
+
+def start_of(data: bytes) -> bytes:
+    """For a guess at what a file is. Dropping the zero bytes lets that see into UTF-16."""
+    return data[:SNIFFED_BYTES].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
 
 
 def is_folder(argument: str) -> bool:

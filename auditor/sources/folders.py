@@ -10,7 +10,8 @@ from auditor.model.result import InputError, Problem
 
 MAX_ENTRIES = 500_000
 MAX_FILES = 20_000
-_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json")
+HCL_SUFFIXES = (".hcl", ".nomad")
 _GIT_SECONDS = 30
 # A repository's settings may name a file system monitor, which is a program that git would run.
 _LIST_IGNORED = "git -c core.fsmonitor=false ls-files -z --others --ignored --exclude-standard --directory"
@@ -23,7 +24,7 @@ class Listing(NamedTuple):
     unreadable: list[Problem]
 
 
-def walk(top: Path) -> Listing:
+def walk(top: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing:
     """Each folder is entered once, and by its own name rather than a link's where it has both."""
     listing = Listing([], [], [])
     ignored: set[Path] = set()
@@ -46,7 +47,7 @@ def walk(top: Path) -> Listing:
                     if os.path.isdir(entry):  # noqa: PTH112 - the entry's own test raises on a loop of links
                         if (path := folder / entry.name) not in ignored:
                             (waiting.append if entry.is_symlink() else waiting.appendleft)(path)
-                    elif entry.name.lower().endswith(_SUFFIXES):
+                    elif entry.name.lower().endswith(suffixes):
                         path = folder / entry.name
                         (listing.ignored if path in ignored else listing.files).append(path)
         except OSError as error:

@@ -10,14 +10,15 @@ from pathlib import Path
 from auditor.model.result import Finding, InputError, Problem, Severity
 from auditor.naming import is_named
 from auditor.sources.compose import discovery
-from auditor.sources.files import absolute, is_folder
-from auditor.sources.folders import Listing, walk
+from auditor.sources.files import SNIFFED_BYTES, absolute, is_folder, start_of
+from auditor.sources.folders import HCL_SUFFIXES, SUFFIXES, Listing, walk
 from auditor.sources.options import ReadOptions
 from auditor.sources.rendering import is_chart_values, skipped, unrendered_chart
 
 _EXCLUDED = "The configuration excludes this, so it was not read."
-_SNIFFED_BYTES = 64 << 10
-_DECLARING_KEY = re.compile(rb"""(^|[{,])\s*["']?(apiVersion|services|image|spec)["']?\s*:""", re.MULTILINE)
+_DECLARING_KEY = re.compile(
+    rb"""(^|[{,])\s*["']?(apiVersion|services|image|spec|TaskGroups)["']?\s*:""", re.MULTILINE
+)
 
 
 class Gathered:
@@ -42,7 +43,7 @@ class Gathered:
     def _add_folder(self, top: Path) -> None:
         is_project = bool(self._projects_of(top, top))
         try:
-            listing = walk(top)
+            listing = walk(top, (*SUFFIXES, *HCL_SUFFIXES))
         except InputError as error:
             listing = Listing([], [], list(error.problems))
         if not listing.files and not is_project:
@@ -103,7 +104,7 @@ class Gathered:
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
-                    start = file.read(_SNIFFED_BYTES)
+                    start = file.read(SNIFFED_BYTES)
         if looks_declared(start):
             message = f"This file was not read: it is no part of the Compose project in {project}."
             fix = "If it is deployed too, name it. An overlay goes after the project's own files."
@@ -113,10 +114,8 @@ class Gathered:
 
 
 def looks_declared(text: bytes) -> bool:
-    """A guess, for a file that is not parsed. Dropping the zero bytes lets it see into UTF-16."""
-    return bool(
-        _DECLARING_KEY.search(text[:_SNIFFED_BYTES].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
-    )
+    """A guess, for a file that is not parsed."""
+    return bool(_DECLARING_KEY.search(start_of(text)))
 
 
 def _chart_of(inner: Path, top: Path) -> Path | None:

@@ -11,6 +11,8 @@ from auditor.judge.catalogue.declarations import (
     POD_LIMIT_UNCHECKED,
     SETTING_NOT_CHECKED,
 )
+from auditor.judge.catalogue.limits import LIMIT_UNTRIED
+from auditor.judge.wording import NAMES
 from auditor.model.resources import Resource
 from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import Container, Dialect, Workload
@@ -25,6 +27,7 @@ _OTHER_LIMITS = ("blkio_config", "cpu_rt_runtime", "resources.limits.", "spec.re
 _SMALLEST: dict[Dialect, dict[Resource, str]] = {
     "orch": {"cpu": "10m", "memory": "6Mi"},
     "kubernetes": {"cpu": "10m", "memory": "6Mi"},
+    "nomad": {"cpu": "1% of a CPU", "memory": "10"},
     "compose": {"cpu": "`cpus: 0.01` or `cpu_quota: 1000`", "memory": "6m"},
 }
 
@@ -63,6 +66,13 @@ def nothing_declared(workloads: Sequence[Workload]) -> Iterator[Finding]:
 def pod_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
     """For a command that sees containers alone. It must not pass a CPU or memory limit that it never saw."""
     for workload in workloads:
+        if later := [NAMES[each] for container in workload.containers for each in container.settled_later]:
+            message = (
+                f"{workload.name}: Nomad settles its {listed(later)} limit as it places a task, and took no"
+                " part here, so that was not checked."
+            )
+            fix = "Run the job, and check it with `auditor scan --nomad FILE`."
+            yield LIMIT_UNTRIED(message, fix, workload.origin.file, workload.origin.line, workload.name)
         if limits := [name for name in POD_LIMITS if any(name in c.not_tried for c in workload.containers)]:
             message = f"{workload.name}: {listed(limits)} was not checked, since it is set on the whole pod."
             fix = "Move the limit to the containers, or read it in the pod's cgroup on its node."

@@ -12,15 +12,19 @@ from auditor.model.workload import Declarations, Dialect, Input
 from auditor.naming import listed
 from auditor.sources import lint, rendering
 from auditor.sources.combining import combined, read_each
-from auditor.sources.dialects import recognise
+from auditor.sources.dialects import is_hcl, recognise
 from auditor.sources.documents import Document, SourceFile, documents
 from auditor.sources.files import absolute, read_listed
+from auditor.sources.folders import HCL_SUFFIXES
 from auditor.sources.gathering import Gathered, looks_declared
 from auditor.sources.naming import told_apart
 from auditor.sources.options import Deployments, ReadOptions
+from auditor.sources.other_formats import as_other_format
 from auditor.sources.rendering import skipped
 
-_EXPECTED = "`name` and `image` (orch), `services` (Compose), or `apiVersion` and `kind` (Kubernetes)"
+_EXPECTED = (
+    "`name` and `image` (orch), `services` (Compose), `apiVersion` and `kind` (Kubernetes), or `Job` (Nomad)"
+)
 _NAME_IT = "If it should be one, name it on the command line to see what it lacks."
 _FOREIGN_ONE_BY_ONE = 10
 
@@ -77,6 +81,12 @@ def _by_dialect(
     kustomizations: list[Document] = []
     problems: list[Problem] = []
     for source in sources:
+        if is_hcl(source, options.dialect):
+            sorted_documents.append(("nomad", Document(source, None)))
+            continue
+        if source.listed and source.name.lower().endswith(HCL_SUFFIXES) and source.data.lstrip()[:1] != b"{":
+            found.foreign.append(source.name)
+            continue
         try:
             parsed = documents(source)
             kustomizations += (own := list(filter(rendering.is_kustomization, parsed)))
@@ -95,7 +105,8 @@ def _by_dialect(
             ):
                 found.left_out.append(template)
             elif options.touches([source.name]):
-                problems += error.problems
+                other = None if source.listed else as_other_format(source)
+                problems += [other] if other else error.problems
             continue
         sorted_documents += in_file
         if not in_file:
@@ -148,6 +159,10 @@ def _with_dialects(
 
 def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
     """Manifests are read together, but folders that declare the same name are separate deployments."""
+    if dialect == "nomad":
+        from auditor.sources.nomad.reader import read
+
+        return read(group)
     try:
         declared = _read_manifests(dialect, group)
         lint.require_usable(declared.workloads)
@@ -171,7 +186,7 @@ def _left_out(found: Gathered, were_read: list[str]) -> Iterator[Finding]:
     read = set(map(absolute, were_read)) if found.left_out or found.foreign else set()
     yield from (each for each in dict.fromkeys(found.left_out) if absolute(each.file or "") not in read)
     foreign = [name for name in dict.fromkeys(found.foreign) if absolute(name) not in read]
-    what = "not an orch, Compose or Kubernetes declaration"
+    what = "not an orch, Compose, Kubernetes or Nomad declaration"
     if len(foreign) <= _FOREIGN_ONE_BY_ONE:
         yield from (
             skipped(name, "info", f"This file is {what}, so it was not read.", _NAME_IT) for name in foreign

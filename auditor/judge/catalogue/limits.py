@@ -27,7 +27,8 @@ NOTHING_CHECKED = Rule("nothing-checked", "unchecked", "Nothing was checked",
 REPLICA_UNCHECKED = Rule("replica-unchecked", "unchecked", "A replica was not checked",
     "The container vanished or was restarting, or the host could not try it.")
 LIMIT_UNTRIED = Rule("limit-untried", "unchecked", "A limit could not be tried",
-    "A CPU limit or cpuset asks for CPUs that this host does not have. The other limits were checked.")
+    "A CPU limit or cpuset asks for CPUs that this host does not have, or only Nomad can settle a limit."
+    " The other limits were checked.")
 KERNEL_UNREAD = Rule("kernel-unread", "unchecked", "The kernel was not read",
     "The engine has the value and the kernel's is unknown. `info` with `--allow-unverified`.")
 PROBE_INCONCLUSIVE = Rule("probe-inconclusive", "unchecked", "A limit was not proved",

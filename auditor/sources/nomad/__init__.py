@@ -1,0 +1,1 @@
+"""Nomad's job files, as JSON or HCL."""
