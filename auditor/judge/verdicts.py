@@ -17,7 +17,7 @@ _OPEN_SWAP = -1
 def checks_of(observation: Observation, host: Host) -> tuple[Check, ...]:
     last = host.last_runtime_hop(observation.hops)
     observation = _without_default(observation, last)
-    declared = observation.declared or _as_deployed(observation, last)
+    declared = observation.declared or _as_deployed(observation, host, last)
     checks = {
         resource: _check(observation, host, resource, declared, last)
         for resource in _resources_of(observation, declared)
@@ -42,10 +42,10 @@ def _resources_of(observation: Observation, declared: Resources) -> list[Resourc
     return [each for each in RESOURCES if each in CORE_RESOURCES or declared.amount(each) is not None]
 
 
-def _as_deployed(observation: Observation, last: str) -> Resources:
+def _as_deployed(observation: Observation, host: Host, last: str) -> Resources:
     """With no file: the limits that the first hop asks for, and other settings as the runtime has them."""
-    first = next(iter(observation.hops.values()), Resources())
-    if (own := observation.hops.get(last, first)) is first:
+    name, first = next(iter(observation.hops.items()), ("", Resources()))
+    if (own := observation.hops.get(last, first)) is first or host.hop(name).is_whole:
         return first
     return replace(own, nano_cpus=first.nano_cpus, memory_bytes=first.memory_bytes, pids=first.pids)
 

@@ -49,6 +49,8 @@ class Hop(Struct, frozen=True, omit_defaults=True):
     rounding: tuple[str, ...] = ()
     # What to do about a limit that it lost, where nothing tells the cause.
     fix: str = ""
+    # It has every setting that its user can write, so a later hop's others are that hop's own.
+    is_whole: bool = False
 
 
 class Host(Struct, frozen=True, kw_only=True):

@@ -145,6 +145,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     placement: PlacementRules = PlacementRules()
     # The ID of a stored orch service, which its containers carry as a label.
     service_id: str | None = None
+    # The ID of the Nomad job whose group it is.
+    job_id: str = ""
     project: ComposeProject | None = None
     # A Compose service's name in its project. `name` says more where another project has the same one.
     # For Kubernetes, its object's name, and then that object's kind and the namespace that it names.

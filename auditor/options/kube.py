@@ -8,7 +8,7 @@ from auditor.options import Flag, Texts, many
 
 Kube = Annotated[bool, Flag("The Kubernetes cluster that kubectl would use.")]
 KubeContext = Annotated[Texts, Flag("A kubectl context. It implies --kube.", "NAME")]
-Namespace = Annotated[Texts, Flag("With --kube, only this namespace. Repeatable.", "NAME")]
+Namespace = Annotated[Texts, Flag("With --kube or --nomad, only this namespace. Repeatable.", "NAME")]
 InsecureKubelets = Annotated[
     bool, Flag("In a pod, send its token to kubelets whose certificates are unknown.")
 ]

@@ -22,6 +22,7 @@ def scan_options(
     context: Annotated[Texts, Flag("A Docker context. Repeatable.", "NAME")] = None,
     kube: cluster.Kube = False,
     kube_context: cluster.KubeContext = None,
+    nomad: Annotated[bool, Flag("Tie containers to the jobs of the Nomad at NOMAD_ADDR.")] = False,
     namespace: cluster.Namespace = None,
     insecure_kubelets: cluster.InsecureKubelets = False,
     require: policy.Require = None,
@@ -54,8 +55,8 @@ def scan_options(
     kube = cluster.is_chosen(
         kube,
         kube_context,
-        own={"--namespace": namespace, "--insecure-kubelets": insecure_kubelets},
-        others={"--host": host, "--context": context},
+        own={"--namespace": None if nomad else namespace, "--insecure-kubelets": insecure_kubelets},
+        others={"--host": host, "--context": context, "--nomad": nomad},
     )
     if not agent and (image or pull):
         raise UsageError("--image and --pull are for the agent's container. Add --agent.")
@@ -78,7 +79,7 @@ def scan_options(
         pull=pull,
         evidence=None if evidence is None else Path(evidence),
         timeout=timeout,
-        runtime="kubernetes" if kube else "docker",
+        runtime="kubernetes" if kube else "nomad" if nomad else "docker",
         namespaces=cluster.namespaces(namespace),
         insecure_kubelets=insecure_kubelets,
     )

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 RUNTIMES: dict[str, tuple[str, ...]] = {
     "docker": ("envelope", "compose", "swarm", "command", "direct"),
     "kubernetes": ("kubernetes",),
+    "nomad": (),
 }
 DEFAULT = "docker"
 DEFAULT_PATHS: "dict[Dialect, tuple[str, ...]]" = {

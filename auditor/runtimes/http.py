@@ -95,15 +95,24 @@ def tls_pool(
     verify: bool = True,
     certificate: str | None = None,
     key: str | None = None,
+    ca_folder: str | None = None,
+    server_name: str | None = None,
 ) -> Pool:
     """With no `ca`, it trusts the system's."""
 
     def connection() -> HTTPSConnection:
         context = _context_like_go(verify=verify)
-        if verify and ca is None:
+        if verify and ca is None and ca_folder is None:
             context.load_default_certs()
         return _TlsConnection(
-            host, port, ssl_context=context, ca_certs=ca, cert_file=certificate, key_file=key
+            host,
+            port,
+            ssl_context=context,
+            server_hostname=server_name,
+            ca_certs=ca,
+            ca_cert_dir=ca_folder,
+            cert_file=certificate,
+            key_file=key,
         )
 
     return Pool(connection)

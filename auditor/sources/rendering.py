@@ -48,9 +48,7 @@ def unrendered_patch(file: str, kustomization: str) -> Finding:
     return skipped(file, "warning", message, _piping("kubectl kustomize", Path(kustomization).parent))
 
 
-def unrendered_template(
-    source: SourceFile, problem: Problem, mark: bytes = _TEMPLATE_MARK
-) -> Finding | None:
+def unrendered_template(source: SourceFile, problem: Problem, mark: bytes = _TEMPLATE_MARK) -> Finding | None:
     """Only where the parser stopped at a template's mark. A broken manifest may have one in a ConfigMap."""
     line = problem.line or 0
     if not re.search(mark, b"".join(source.data.splitlines()[max(line - 1, 0) : line])):

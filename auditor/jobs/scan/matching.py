@@ -43,6 +43,8 @@ class Target(Struct, frozen=True, eq=False):
         workload, fix = self.workload, f"Add --match {self.name}=LABEL=VALUE"
         if workload.dialect == "orch":
             fix += ", or scan against orch's stored services (`GET /v1/services`), which have its ID"
+        elif workload.dialect == "nomad":
+            fix = "Add --nomad"
         message = f"{self.name}: nothing was checked, since its file does not say what labels it has."
         return WORKLOAD_UNMATCHABLE(
             message, f"{fix}.", workload.origin.file, workload.origin.line, workload.name

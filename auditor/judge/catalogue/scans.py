@@ -26,9 +26,13 @@ LIMIT_FROM_SHELL = Rule("limit-from-shell", "info", "A limit depends on the depl
     "A discovered file takes a limit from a variable that the deployer's shell may have set, so it was"
     " checked against HostConfig.")
 SERVICE_NOT_UP = Rule("service-not-up", "info", "A service is not up",
-    "A service of a discovered project has no running container. It may never have been started.")
+    "A service of a discovered project has no running container. It may never have been started. Or a Nomad"
+    " batch or lifecycle task is not running now.")
+NOMAD_NOT_ASKED = Rule("nomad-not-asked", "info", "Nomad was not asked",
+    "A scan without `--nomad` met Nomad's containers, and checked them against their HostConfig.")
 CLUSTER_UNREAD = Rule("cluster-unread", "unchecked", "Part of a cluster was not listed",
-    "One kind of object could not be listed to its end. `warning` for nodes, on which no verdict rests.")
+    "One kind of object could not be listed to its end. `warning` for nodes, on which no verdict rests. Or a"
+    " Nomad token may read only some namespaces.")
 REPLICAS_IN_TRANSIT = Rule("replicas-in-transit", "info", "Replicas are coming or going",
     "Containers were starting, ending or being resized, or a rollout is replacing them. `unchecked` where"
     " that leaves a declared container with no replica to compare with its file.")

@@ -44,7 +44,7 @@ def style_of(instance: Instance, host: Host) -> Style | None:
     if instance.declaration:
         return instance.declaration.container.style
     if instance.service:
-        styles: dict[str, Style] = {"compose": "compose-unread", "orch": "orch"}
+        styles: dict[str, Style] = {"compose": "compose-unread", "orch": "orch", "nomad": "nomad"}
         return styles.get(instance.service.deployer, "kubernetes")
     if labels.NOMAD_ALLOCATION in instance.labels:
         return "nomad"

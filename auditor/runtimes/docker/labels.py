@@ -17,7 +17,8 @@ from auditor.runtimes.docker.swarm.objects import STACK_LABEL
 COMPOSE = "com.docker.compose."
 SWARM = "com.docker.swarm."
 CONFIG_HASH = f"{COMPOSE}config-hash"
-NOMAD_ALLOCATION = "com.hashicorp.nomad.alloc_id"
+NOMAD_LABELS = "com.hashicorp.nomad."
+NOMAD_ALLOCATION = f"{NOMAD_LABELS}alloc_id"
 ORCH_SERVICE = "orch.service_id"
 PODMAN_COMPOSE = "io.podman.compose."
 
@@ -84,6 +85,11 @@ def is_task(instance: Instance) -> bool:
     return instance.service is not None and instance.service.deployer == "swarm"
 
 
+def is_nomad_task(name: str, labels: dict[str, str]) -> bool:
+    """Not the container that only holds an allocation's network, nor one whose image has the label."""
+    return NOMAD_ALLOCATION in labels and name.endswith(f"-{labels[NOMAD_ALLOCATION]}")
+
+
 def is_orchestrated(instance: Instance) -> bool:
     """Something else would undo, or be upset by, a change to the container itself."""
     kubelets = "io.kubernetes.pod.uid"
@@ -139,6 +145,17 @@ def _workload_name(service: ServiceName) -> str:
     return f"{service.project or service.deployer}/{service.name}"
 
 
+def _nomad_service(container: str, labels: dict[str, str]) -> ServiceName:
+    """Only a client's `extra_labels` tell more than the task's name."""
+    job_id, job_name, group, namespace = (
+        labels.get(f"{NOMAD_LABELS}{key}", "")
+        for key in ("job_id", "job_name", "task_group_name", "namespace")
+    )
+    owner = ".".join(filter(None, (job_id or job_name, group)))
+    task = container.removesuffix(f"-{labels[NOMAD_ALLOCATION]}")
+    return ServiceName("nomad", namespace, f"{owner}/{task}" if owner else task)
+
+
 def _service_and_number(container: str, labels: dict[str, str]) -> tuple[ServiceName | None, str]:
     if name := labels.get(f"{SWARM}service.name"):
         stack = labels.get(STACK_LABEL, "")
@@ -146,6 +163,8 @@ def _service_and_number(container: str, labels: dict[str, str]) -> tuple[Service
         if stack and name.startswith(f"{stack}_"):
             return ServiceName("swarm", stack, name.removeprefix(f"{stack}_")), slot
         return ServiceName("swarm", "", name), slot
+    if is_nomad_task(container, labels):
+        return _nomad_service(container, labels), ""
     if service_id := labels.get(ORCH_SERVICE):
         return ServiceName("orch", "", service_id), ""
     project, name = labels.get(f"{COMPOSE}project"), labels.get(f"{COMPOSE}service")

@@ -33,11 +33,11 @@ _HARMLESS = re.compile(
     ),
     re.IGNORECASE,
 )
-_HIDDEN = "the engine's reason is left out, since it may quote a secret (`docker inspect` shows it)"
+_HIDDEN = "the engine's reason is left out, since it may quote a secret (`{}` shows it)"
 
 
-def harmless(error: str) -> str:
+def harmless(error: str, shown_by: str = "docker inspect") -> str:
     if not error:
         return ""
-    found = ": ".join(dict.fromkeys(_HARMLESS.findall(error))) or _HIDDEN
+    found = ": ".join(dict.fromkeys(_HARMLESS.findall(error))) or _HIDDEN.format(shown_by)
     return f"its command cannot be run: {found}" if re.search(r"\bexec\b", error) else found

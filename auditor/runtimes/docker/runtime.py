@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
+from auditor.judge.catalogue.scans import NOMAD_NOT_ASKED
 from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.result import Finding
@@ -105,6 +106,12 @@ class Docker(Runtime):
             some = found.declare(some)
             self.findings += found.findings
             self.discovered = tuple(found.inputs)
+        if tasks := [each.workload for each in some if labels.is_nomad_task(each.name or "", each.labels)]:
+            message = (
+                f"Nomad runs {listed(tasks)}, and was not asked. A limit that it dropped, or that"
+                " `docker update` changed, goes unseen."
+            )
+            self.findings.append(NOMAD_NOT_ASKED(message, "Scan with --nomad."))
         return explanation.explain(some, self._members, found.projects if found else {}, self._query.timeout)
 
     def inspect(self, some: Sequence[Instance]) -> list[Instance]:

@@ -89,6 +89,7 @@ def _workload(document: JobDocument, job: Job, index: int) -> Workload:
         limits=Limits(None, total("memory"), total("pids")),
         containers=containers,
         placement=PlacementRules(every_node=job.is_on_every_node, not_modelled=_NOT_MODELLED),
+        job_id=job.parent_id or job.id,
         service=name,
         namespace=job.namespace,
         may_finish=job.may_finish,

@@ -1,0 +1,1 @@
+"""Nomad, with the docker driver."""
