@@ -66,6 +66,16 @@ def nothing_declared(workloads: Sequence[Workload]) -> Iterator[Finding]:
 def pod_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
     """For a command that sees containers alone. It must not pass a CPU or memory limit that it never saw."""
     for workload in workloads:
+        if limits := [name for name in POD_LIMITS if any(name in c.not_tried for c in workload.containers)]:
+            message = f"{workload.name}: {listed(limits)} was not checked, since it is set on the whole pod."
+            fix = "Move the limit to the containers, or read it in the pod's cgroup on its node."
+            place = workload.origin.file, workload.origin.line
+            yield POD_LIMIT_UNCHECKED(message, fix, *place, workload.name)
+
+
+def unsettled_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
+    """For a command that does not ask Nomad."""
+    for workload in workloads:
         if later := [NAMES[each] for container in workload.containers for each in container.settled_later]:
             message = (
                 f"{workload.name}: Nomad settles its {listed(later)} limit as it places a task, and took no"
@@ -73,11 +83,6 @@ def pod_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:
             )
             fix = "Run the job, and check it with `auditor scan --nomad FILE`."
             yield LIMIT_UNTRIED(message, fix, workload.origin.file, workload.origin.line, workload.name)
-        if limits := [name for name in POD_LIMITS if any(name in c.not_tried for c in workload.containers)]:
-            message = f"{workload.name}: {listed(limits)} was not checked, since it is set on the whole pod."
-            fix = "Move the limit to the containers, or read it in the pod's cgroup on its node."
-            place = workload.origin.file, workload.origin.line
-            yield POD_LIMIT_UNCHECKED(message, fix, *place, workload.name)
 
 
 def other_limits(workloads: Sequence[Workload]) -> Iterator[Finding]:

@@ -88,5 +88,5 @@ def read_job(options: RunOptions, caller: Caller) -> Job:
         # It makes whole pods, and a LimitRange acts on them.
         findings = tuple(each for each in findings if each.code != KUBERNETES_LIMIT_RANGE.code)
     else:
-        findings += tuple(lint.pod_limits(workloads))
+        findings += (*lint.pod_limits(workloads), *lint.unsettled_limits(workloads))
     return Job(workloads, by_path, nodes, testbed, (*inputs, *testbed.inputs), findings)

@@ -117,6 +117,7 @@ def _read(options: ScanOptions, runtime: Runtime) -> Declarations:
         findings=(
             *(each for each in declared.findings if on_docker or each.code != BELOW_DOCKER_MINIMUM.code),
             *(lint.pod_limits(asked) if on_docker else ()),
+            *(() if options.runtime == "nomad" else lint.unsettled_limits(asked)),
             *lint.other_limits(asked),
         ),
     )

@@ -31,6 +31,8 @@ class Event(Part, frozen=True):
     # It may quote a command or a variable.
     display_message: str = ""
     exit_code: int = 0
+    # In nanoseconds since 1970.
+    time: int = 0
     details: dict[str, str] | None = None
 
     @property
@@ -42,6 +44,10 @@ class TaskState(Part, frozen=True):
     state: str = "pending"
     failed: bool = False
     events: list[Event] | None = None
+
+    @property
+    def killed_at(self) -> tuple[float, ...]:
+        return tuple(each.time / 1e9 for each in self.events or () if each.is_oom_kill)
 
 
 class Allocation(Part, frozen=True):

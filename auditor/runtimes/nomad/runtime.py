@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from auditor.judge.catalogue.scans import SERVICE_NOT_UP
 from auditor.model.instance import CountScope, Declaration, Expected, Instance, ServiceName
+from auditor.model.usage import Life
 from auditor.model.workload import Container, Workload
 from auditor.runtimes.docker import labels
 from auditor.runtimes.docker.fleet import Member
@@ -111,6 +112,9 @@ class Nomad(Docker):
             on_node = replace(container, resources=task.asked(in_file))
             instance = replace(instance, declaration=Declaration(workload, on_node))
         instance = instance.seen(hops=task.hops() | instance.observation.hops)
+        if killed_at := task.allocation.state_of(task.name).killed_at:
+            # Each restart is a new container, which remembers nothing.
+            instance = instance.seen(life=replace(instance.observation.life or Life(), killed_at=killed_at))
         if doubt and instance.is_running:
             return _untried(instance, doubt, "Mend that, and scan again.")
         current = self._cluster.current(task.allocation.job_key)

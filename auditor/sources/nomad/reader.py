@@ -125,6 +125,7 @@ def _container(document: JobDocument, task: Task, path: FieldPath) -> Container:
             (each, Origin(document.file, document.line(*path, *key))) for each, key in keys.items()
         ),
         origin=Origin(document.file, document.line(*path)),
+        not_tried=("Nomad itself",),
         task=sizing,
         settled_later=settled_later(sizing),
     )

@@ -35,7 +35,7 @@ def settled_later(sizing: TaskSizing) -> tuple[Resource, ...]:
     later: dict[Resource, object] = {
         "cpu": sizing.cpu_hard_limit,
         "cpuset": sizing.cores or sizing.cpuset_cpus,
-        "memory": sizing.memory_max > 0,
+        "memory": sizing.memory_max > 0 or (sizing.driver != "docker" and not sizing.memory_max),
     }
     later |= {RESOURCE_OF[key]: True for key in sizing.unread if key != "cpu_cfs_period"}
     return tuple(resource for resource, is_so in later.items() if is_so)

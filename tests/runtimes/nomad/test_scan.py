@@ -1,6 +1,7 @@
 import base64
 import ssl
 import subprocess
+import time
 
 import msgspec
 import pytest
@@ -169,6 +170,13 @@ def test_a_failure_that_was_replaced_and_tasks_that_have_finished_are_no_finding
 
     assert memory(record) == memory(scan()) == [("web.app", "enforced", None)]
     assert [each.code for each in record.findings] == ["service-not-up"] * 2
+
+
+def test_a_kill_that_only_nomad_remembers_is_reported(site):
+    kill = {"Type": "Terminated", "Time": time.time_ns(), "Details": {"oom_killed": "true"}}
+    site.start(site.place(site.job(), state={"State": "running", "Events": [kill]}))
+
+    assert "resources.memory" in said(scan(), "out-of-memory")
 
 
 def test_a_periodic_run_belongs_to_its_parent(site):
