@@ -59,6 +59,7 @@ class PodDump(reader.Dump):
             ancestors={each: caps for each, caps in ancestors.items() if caps},
             page_size=self.page_size,
             host_swap_bytes=self.swap_bytes,
+            sampled=True,
         )
 
     def _files(self, path: str, names: dict[str, tuple[str, ...]]) -> dict[str, str]:

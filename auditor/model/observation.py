@@ -57,7 +57,7 @@ class KernelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     page_size: int
     host_swap_bytes: int
     strays: tuple[Stray, ...] = ()
-    # Made from a kubelet's page, whose counters may be 15 s old: reading them again at once tells nothing.
+    # From a kubelet's page or a pod's log. Neither shows processes, and reading again at once tells nothing.
     sampled: bool = False
 
 

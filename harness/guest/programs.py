@@ -10,6 +10,7 @@ _KUBERNETES = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-schedu
 # It must be the build that goes with the guest's libraries.
 _OPENSSL = """
 cd "$(mktemp -d)"
+chown _apt .
 apt-get download -qq openssl >&2
 dpkg-deb --fsys-tarfile openssl*.deb | tar -xO ./usr/bin/openssl
 rm -r "$PWD"

@@ -31,6 +31,7 @@ from auditor.runtimes.kubernetes.listing import list_cluster
 from auditor.runtimes.kubernetes.pods import limits_by_container, limits_of
 from auditor.runtimes.kubernetes.replies import Pod, Spec
 from auditor.runtimes.kubernetes.runtime import Kubernetes
+from auditor.runtimes.kubernetes.states import steps_in
 
 _ENDED = "it had ended when its node was read"
 
@@ -175,7 +176,7 @@ def _of_replica(order: Order, outcome: Outcome, pod: Pod | None, rows: list[Inst
 def _finished(pod: Pod, beside: Instance) -> Iterator[Instance]:
     """An init container's cgroup is gone by now, and it printed that cgroup's files."""
     limits = limits_by_container(pod.spec)
-    steps = {each.name for each in pod.spec.init_containers if each.restart_policy != "Always"}
+    steps = steps_in(pod.spec)
     for status in pod.status.init_container_statuses:
         if status.name in steps and status.state.terminated and not status.state.terminated.exit_code:
             yield replace(

@@ -6,9 +6,12 @@ from auditor.kernel import cgroup, layout
 from auditor.kernel.layout import UnreadError
 from auditor.kernel.pod_reader import PodDump
 from auditor.model.instance import Instance
+from auditor.model.observation import Cause
 from auditor.model.workload import WHOLE_POD
-from auditor.runtimes.kubernetes.kubelets import BY_OTHER_MEANS, may_be_pinned
+from auditor.runtimes.kubernetes.kubelets import BY_OTHER_MEANS, NO_QUOTA_FIX, may_be_pinned
 from auditor.runtimes.kubernetes.replies import Pod
+
+_NO_QUOTA = Cause("kernel", "its kubelet may have `cpuCFSQuota: false`", NO_QUOTA_FIX, ("cpu",))
 
 
 def needs_files(instance: Instance) -> bool:
@@ -32,10 +35,11 @@ def with_files(instance: Instance, pod: Pod, dump: PodDump) -> Instance:
     if seen.kernel is not None and pod_cgroup is None:
         # A container cannot see what is above it, and the page did.
         reading = replace(reading, cgroup=seen.kernel.cgroup, ancestors=seen.kernel.ancestors)
-    has_own_cpus = (
-        may_be_pinned(pod, instance)
-        and cgroup.cap(reading.files, "cpu") is None
-        and cgroup.usable_cpus(reading.files) == seen.hops["pod"].nano_cpus
+    given = seen.hops["pod"].nano_cpus
+    lacks_quota = bool(given) and cgroup.cap(reading.files, "cpu") is None
+    has_own_cpus = lacks_quota and may_be_pinned(pod, instance) and cgroup.usable_cpus(reading.files) == given
+    unexplained = lacks_quota and not (
+        seen.pinned or has_own_cpus or any(c.hop == "kernel" for c in seen.causes)
     )
     return instance.seen(
         kernel=reading,
@@ -45,6 +49,7 @@ def with_files(instance: Instance, pod: Pod, dump: PodDump) -> Instance:
         host_size=seen.host_size or dump.size,
         pod_cgroup=seen.pod_cgroup or pod_cgroup,
         pinned=seen.pinned or has_own_cpus,
+        causes=seen.causes + (_NO_QUOTA,) * unexplained,
     )
 
 
