@@ -128,6 +128,7 @@ class ClusterSite:
     def add_decoy(self, run_id: str) -> None:
         decoy = pod(f"auditor-{run_id}-web-999")
         decoy["metadata"]["labels"] = {RUN_LABEL: run_id}
+        decoy["spec"]["containers"][0]["image"] = f"localhost/{THEIR_IMAGE}"
         self._add(decoy)
 
     def restart(self) -> None:

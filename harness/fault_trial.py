@@ -150,7 +150,13 @@ class Trial:
         private: bool = False,
     ) -> None:
         """The strike is one of the calls that `only` accepts."""
-        candidates = sum(map(only, self.usual.calls))
+
+        def is_candidate(call: Call, earlier: list[Call]) -> bool:
+            # How often a pod is polled depends on the load, and a strike must not fall beyond the last call.
+            polls = self.path == "kubernetes" and call.method == "GET" and call in earlier
+            return only(call) and not polls
+
+        candidates = sum(is_candidate(call, self.usual.calls[:n]) for n, call in enumerate(self.usual.calls))
         countdown = self.random.randrange(candidates) if candidates else -1
 
         def rule(call: Call) -> Fault | None:
@@ -158,7 +164,8 @@ class Trial:
             with self._lock:
                 if makes_something(call) and "/images/" not in call.path and not self._decoy_made:
                     self._make_decoy()
-                if not self.struck.is_set() and only(call) and (countdown := countdown - 1) == -1:
+                counts = is_candidate(call, self.proxy.calls[:-1])
+                if not self.struck.is_set() and counts and (countdown := countdown - 1) == -1:
                     self._struck_at = time.monotonic()
                     self.struck.set()
                     if at_strike:

@@ -14,7 +14,7 @@ class Found(NamedTuple):
     labels: dict[str, str]
     # These have no labels, and go with their container.
     anonymous_volumes: tuple[str, ...] = ()
-    # The ID of a container's image.
+    # The ID of a container's image, or the name of a pod's first.
     image: str = ""
 
     def runs(self, image_id: str) -> bool:

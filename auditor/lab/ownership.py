@@ -52,6 +52,6 @@ class Ownership:
         if not self.has_label(found):
             return bool(self.mark_on(found))
         stand_in = any(map(found.runs, self._images))
-        if found.kind == "container" and self._images and not stand_in:
+        if found.kind in ("container", "pod") and self._images and not stand_in:
             return False
         return (self._incomplete and self._run_id in found.name) or (self._unnamed and stand_in)

@@ -1,7 +1,8 @@
 """What a runtime gives to `run`, and what its paths are given."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -70,6 +71,8 @@ class PathOptions(NamedTuple):
     # Shows text on standard error, safely. It is never recorded.
     announce: Progress
     progress: Progress = lambda message: None
+    # Makes the run's temporary folder, which is journalled. A dry run has none.
+    folder: Callable[[], Path] | None = None
     # The files named by --contract and --deployer.
     contract: str | None = None
     deployer: str | None = None

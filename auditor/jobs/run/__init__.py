@@ -24,7 +24,7 @@ def run(options: RunOptions, caller: Caller) -> Record | DryRun:
 
 
 def _work(options: RunOptions, recording: Recording, caller: Caller, session: Session) -> None:
-    job, prove = read_job(options, caller), options.policy.prove
+    job, prove = read_job(options, caller, lambda: session.folder), options.policy.prove
     testbed = job.testbed
     session.connections.callback(testbed.close)
     nodes = tuple(NodeSize(node.name, node.nano_cpus, node.memory_bytes) for node in job.nodes or ())

@@ -1,6 +1,6 @@
 """What a run is asked to do. Working that out touches no runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ class Job(NamedTuple):
         return layout.placed(self.workloads, self.nodes, host, strategy)
 
 
-def read_job(options: RunOptions, caller: Caller) -> Job:
+def read_job(options: RunOptions, caller: Caller, folder: Callable[[], Path] | None = None) -> Job:
     declared = load(options.files, options.reading, as_deployed=True)
     workloads = declared.workloads
     inputs, findings = declared.inputs, (*declared.findings, *layout.not_tried(workloads))
@@ -82,7 +82,7 @@ def read_job(options: RunOptions, caller: Caller) -> Job:
     if len(named) > 1:
         raise UsageError(f"One run takes the paths of one runtime, and these are for {listed(named)}.")
     shared = {name: getattr(options, name) for name in PathOptions._fields if name in options._fields}
-    path_options = PathOptions(caller.announce, caller.progress, **shared)
+    path_options = PathOptions(caller.announce, caller.progress, folder, **shared)
     testbed = runtimes.prepare(named[0] if named else runtimes.DEFAULT, by_path, path_options)
     if testbed.scheduler:
         # It makes whole pods, and a LimitRange acts on them.

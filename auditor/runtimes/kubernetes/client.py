@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Generic, Literal, NamedTuple, Self, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -147,12 +148,13 @@ def connect(
     writes: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     verify_kubelets: bool = True,
+    within: Path | None = None,
 ) -> Client:
     """The cluster that kubectl would use. Without `verify_kubelets`, a pod's token goes to any peer."""
     if context is None and (pod := own_pod()):
         return _PodClient(pod, writes=writes, timeout=timeout, verify_kubelets=verify_kubelets)
     with ExitStack() as on_failure:
-        proxy = on_failure.enter_context(closing(Proxy(context, writes=writes)))
+        proxy = on_failure.enter_context(closing(Proxy(context, writes=writes, within=within)))
         found = find_context(context, timeout)
         proxy.wait(timeout)
         on_failure.pop_all()

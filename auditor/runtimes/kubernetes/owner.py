@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from auditor.lab.owner import Found, Owner
@@ -40,6 +40,22 @@ class Stored(Struct):
     def id(self) -> str:
         """The server finds an object only by its name, so that is kept with its UID."""
         return f"{self.metadata.namespace}/{self.metadata.name}/{self.metadata.uid}".lstrip("/")
+
+
+class _Container(Struct):
+    image: str = ""
+
+
+class _Spec(Struct):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Listed(Stored):
+    spec: _Spec = field(default_factory=_Spec)
+
+    def found(self, kind: ObjectKind) -> Found:
+        image = next((each.image for each in self.spec.containers), "")
+        return Found(kind, self.id, self.metadata.name, self.metadata.labels, image=image)
 
 
 def pods_in(namespace: str) -> str:
@@ -109,7 +125,7 @@ class KubernetesOwner(Owner):
         query = {"labelSelector": ",".join(labels)}
         try:
             stored = [
-                each for path in paths for page in self.client.pages(path, Stored, query) for each in page
+                each for path in paths for page in self.client.pages(path, _Listed, query) for each in page
             ]
         except ForbiddenError:
             # A run makes a class only where it may also list them.
@@ -117,7 +133,7 @@ class KubernetesOwner(Owner):
                 raise
             return []
         self._ending.update(each.id for each in stored if each.metadata.deletion_timestamp)
-        return [Found(kind, each.id, each.metadata.name, each.metadata.labels) for each in stored]
+        return [each.found(kind) for each in stored]
 
     def remove(self, kind: ObjectKind, object_id: str) -> None:
         if object_id in self._ending:

@@ -81,10 +81,11 @@ def find_context(name: str | None, timeout: float) -> Context:
 class Proxy:
     """It starts in the background. Call `wait`, and `close` whatever happens."""
 
-    def __init__(self, context: str | None, *, writes: bool) -> None:
+    def __init__(self, context: str | None, *, writes: bool, within: Path | None = None) -> None:
         command = kubectl(context)
         try:
-            self.socket = Path(tempfile.gettempdir(), f"auditor-kube-{secrets.token_hex(6)}", "api")
+            alone = Path(tempfile.gettempdir(), f"auditor-kube-{secrets.token_hex(6)}")
+            self.socket = (within / "proxy" if within else alone) / "api"
             if len(os.fsencode(self.socket)) > _LONGEST_SOCKET_PATH:
                 raise ClusterError(
                     f"{self.socket} is too long a path for a socket. Set TMPDIR to a shorter one."

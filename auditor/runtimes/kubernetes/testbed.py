@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from auditor.judge.catalogue.limits import LABELS_NOT_TRIED, REPLICA_NOT_RUNNING, SETTING_NOT_TRIED
 from auditor.kubeapi.objects import SIDES, Amounts, Pod, PodSpec
 from auditor.kubeapi.pod_resources import added, effective
-from auditor.lab.entries import PrivateEngine
+from auditor.lab.entries import PrivateEngine, StandIn
 from auditor.lab.guard import GuardError
 from auditor.lab.session import Session
 from auditor.model.host import Endpoint, Host
@@ -92,6 +92,7 @@ class _OnCluster(Testbed):
 
     def _begin(self, session: Session, owner: KubernetesOwner) -> Runtime:
         self._lab = KubernetesLab(session, owner)
+        session.journal.write(StandIn(self._lab.index, self._image.reference))
         self._runtime = Deployed(self._lab)
         self._runtime.image = StandInImage(
             self._image.reference, "", "imported" if owner.host.private else "named"
@@ -177,8 +178,9 @@ class _Shared(_OnCluster):
                 f"Stand-ins would take room and quota in the cluster {options.kube_context}. "
                 "Allow it with --shared-host, or use --private-cluster."
             )
+        within = options.folder() if options.folder else None
         client = self._connections.enter_context(
-            connect(options.kube_context, writes=True, timeout=options.timeout)
+            connect(options.kube_context, writes=True, timeout=options.timeout, within=within)
         )
         self._home = client.context.namespace
         self._kubectl = kubectl(client.context.name_for_kubectl)
