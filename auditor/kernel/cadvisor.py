@@ -5,6 +5,7 @@ A limit is a number, "max" where the page shows that there is none, or None wher
 
 import math
 import re
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
@@ -30,6 +31,7 @@ _ESCAPE = re.compile(r"\\(.)")
 _ID_IN_PATH = re.compile(r"[-/:]([0-9a-f]{64})(?:\.scope)?$")
 # What CRI-O and Docker call a sandbox. A real container's name has no capitals.
 _SANDBOX = "POD"
+_FIRST_SAMPLES_SECONDS = 60
 
 
 class Cgroup(Struct, frozen=True, gc=False):
@@ -208,6 +210,8 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
         files["memory.swap.max" if is_alone else "memory.memsw.limit_in_bytes"] = str(own.swap)
     usage = None if own.cpu_seconds is None else round(own.cpu_seconds * 1e6)
     cpu = (("usage_usec", usage), ("nr_periods", own.periods), ("nr_throttled", own.throttled_periods))
+    # An old one in which nothing ever ran is as empty as one that was left.
+    is_new = usage == 0 and time.time() - (own.start_time or 0) < _FIRST_SAMPLES_SECONDS
     counters = {
         "cpu.stat": "".join(f"{name} {value}\n" for name, value in cpu if value is not None) or None,
         # The page has only the working set, which is the first of these less the second.
@@ -216,7 +220,7 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
         "memory.peak": own.max_usage or None,
         "memory.events": None if own.oom_events is None else f"oom_kill {own.oom_events}\n",
         # With no pids controller, every cgroup shows none. So does a new one, sampled before anything ran.
-        "pids.current": own.threads if own.threads or (page.counts_threads and usage) else None,
+        "pids.current": own.threads if own.threads or (page.counts_threads and not is_new) else None,
     }
     return KernelReading(
         cgroup=own.path,

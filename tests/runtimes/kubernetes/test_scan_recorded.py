@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -193,6 +194,12 @@ def test_a_cgroup_with_no_process_enforces_nothing(case):
     record = scan()
     assert verdicts(record) == ["missing@kernel missing@kernel"]
     assert [each.code for each in alarms(record)] == ["process-outside-cgroup"]
+    labels = re.search(rb'container_threads(\{container="app".*\})', cluster.page)[1]
+    idle = cluster.page + b"container_cpu_usage_seconds_total%s 0\n" % labels
+    # Only a cgroup that was just made may have been sampled before its first process came.
+    for age, expected in ((3600, "missing@kernel missing@kernel"), (0, HELD)):
+        cluster.page = idle + b"container_start_time_seconds%s %d\n" % (labels, time.time() - age)
+        assert verdicts(scan()) == [expected]
 
 
 def test_whole_cpus_excuse_a_missing_quota_only_under_the_static_policy(case):
@@ -324,7 +331,7 @@ def test_a_mistyped_namespace_is_not_hidden_by_another(case):
     "options",
     [
         {"namespace": "shop"},
-        {"kube": True, "agent": True},
+        {"kube": True, "host": "unix:///none"},
         {"kube_context": ""},
         {"kube": True, "namespace": ""},
     ],
