@@ -211,7 +211,9 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
     usage = None if own.cpu_seconds is None else round(own.cpu_seconds * 1e6)
     cpu = (("usage_usec", usage), ("nr_periods", own.periods), ("nr_throttled", own.throttled_periods))
     # An old one in which nothing ever ran is as empty as one that was left.
-    is_new = usage == 0 and time.time() - (own.start_time or 0) < _FIRST_SAMPLES_SECONDS
+    is_new = not usage and time.time() - (own.start_time or 0) < _FIRST_SAMPLES_SECONDS
+    # A pod's cgroup is made, and sampled, well before its containers. Their own counts speak for it.
+    may_be_empty = page.counts_threads and own.kind == "container" and not is_new
     counters = {
         "cpu.stat": "".join(f"{name} {value}\n" for name, value in cpu if value is not None) or None,
         # The page has only the working set, which is the first of these less the second.
@@ -220,7 +222,7 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
         "memory.peak": own.max_usage or None,
         "memory.events": None if own.oom_events is None else f"oom_kill {own.oom_events}\n",
         # With no pids controller, every cgroup shows none. So does a new one, sampled before anything ran.
-        "pids.current": own.threads if own.threads or (page.counts_threads and not is_new) else None,
+        "pids.current": own.threads if own.threads or may_be_empty else None,
     }
     return KernelReading(
         cgroup=own.path,

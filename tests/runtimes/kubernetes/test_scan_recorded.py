@@ -188,6 +188,12 @@ def test_a_pod_level_limit_is_checked_in_the_pods_cgroup_and_counts_once(case):
     assert verdicts(scan()) == ["missing@kernel enforced", HELD, HELD]
 
 
+def test_a_pods_cgroup_that_was_sampled_before_its_containers_is_not_empty(case):
+    cluster = case("pod-level-resources")
+    cluster.page = re.sub(rb'(container_threads\{container="".*\}) \d+', rb"\1 0", cluster.page)
+    assert verdicts(scan()) == [HELD] * 3
+
+
 def test_a_cgroup_with_no_process_enforces_nothing(case):
     cluster = case("v1-enforced")
     cluster.page = re.sub(rb'(container_threads\{container="app".*\}) \d+', rb"\1 0", cluster.page)
