@@ -92,6 +92,8 @@ class DisposableNomad:
         if shutil.which("nomad", path=self.environment["PATH"]) is None:
             raise RuntimeError("This needs nomad. `make test` installs it.")
         self.process = self._launch()
+        # What goes in front of a command, for it to run in the agent's network.
+        self.entrance = ["nsenter", f"--target={self.process.pid}", "--net", "--"]
 
     def _launch(self) -> subprocess.Popen[bytes]:
         own = f"{self.engine.daemon.cgroup}/nomad-agent"
@@ -129,7 +131,7 @@ class DisposableNomad:
     def inside(self, *command: str, stdin: str = "", **environment: str) -> subprocess.CompletedProcess[str]:
         """Run a command in the agent's network, where its loopback address is the agent's."""
         return subprocess.run(
-            ["nsenter", f"--target={self.process.pid}", "--net", "--", *command],
+            [*self.entrance, *command],
             cwd=self.folder,
             env=self.environment | environment,
             input=stdin,

@@ -53,6 +53,8 @@ def replica_of(instance: Instance, host: Host, config: str | None = None) -> Rep
     if config and (wanted := instance.wanted):
         origin = origin or Origin(config, wanted.line)
         origins = {resource: Origin(config, line) for resource, line in wanted.lines.items()} | origins
+    # A scheduler books each container of a pod, and each task of an allocation.
+    is_booked_apart = instance.pod or (instance.namespace and container and container.task)
     return Replica(
         workload=instance.workload,
         full_name=instance.full_name,
@@ -62,7 +64,7 @@ def replica_of(instance: Instance, host: Host, config: str | None = None) -> Rep
         dialect=workload.dialect if workload else None,
         origin=origin,
         origins=origins,
-        requests=workload.requests if workload and not instance.pod else instance.requests,
+        requests=workload.requests if workload and not is_booked_apart else instance.requests,
         placement=instance.placement,
         engine=instance.engine,
         container_id=instance.id,

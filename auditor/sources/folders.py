@@ -53,9 +53,9 @@ def walk(top: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing:
         except OSError as error:
             name = str(folder).encode(errors="replace").decode()
             listing.unreadable.append(Problem("file", f"Cannot read it: {error.strerror}.", name))
-    if not listing.files:
+    if not any(path.name.lower().endswith(SUFFIXES) for path in listing.files):
         # Whoever names a folder of generated files means those.
-        return Listing(sorted(listing.ignored), [], listing.unreadable)
+        return Listing(sorted((*listing.files, *listing.ignored)), [], listing.unreadable)
     return Listing(sorted(listing.files), sorted(listing.ignored), listing.unreadable)
 
 

@@ -17,7 +17,7 @@ from auditor.sources.rendering import is_chart_values, skipped, unrendered_chart
 
 _EXCLUDED = "The configuration excludes this, so it was not read."
 _DECLARING_KEY = re.compile(
-    rb"""(^|[{,])\s*["']?(apiVersion|services|image|spec|TaskGroups)["']?\s*:""", re.MULTILINE
+    rb"""(^|[{,])\s*["']?(apiVersion|services|image|spec|TaskGroups)["']?\s*:|^job [^\n]*\{""", re.MULTILINE
 )
 
 

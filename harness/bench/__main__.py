@@ -7,13 +7,14 @@ from pathlib import Path
 from harness.bench import kube, targets
 from harness.bench.discovery import discovery
 from harness.bench.gate import gate
+from harness.bench.nomad import nomad
 from harness.bench.survey import survey
 from harness.bench.timing import Bench
 from harness.tools import apt_install
 
 _TARGETS = {"offline": targets.offline, "gate": gate, "run": targets.run, "scan": targets.scan}
 _TARGETS |= {"kube": kube.real_pods, "kube-large": kube.many_nodes, "run-on-cluster": targets.run_on_cluster}
-_TARGETS |= {"discovery": discovery}
+_TARGETS |= {"discovery": discovery, "nomad": nomad}
 
 
 def main() -> None:

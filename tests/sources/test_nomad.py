@@ -104,7 +104,7 @@ def test_a_hard_limit_satisfies_require_though_its_amount_is_unknown(write):
     capped = checked(write(job({"CPU": 500}, {"cpu_hard_limit": True, "pids_limit": 9})), require=require)
 
     assert tuple(each.resource for each in loose.findings if each.code == "limit-required") == require
-    assert (capped.exit_status, capped.findings) == (0, ())
+    assert (capped.exit_status, [each.severity for each in capped.findings]) == (0, ["info"])
 
 
 @pytest.mark.parametrize("resources", [{"MemoryMB": "128Mi"}, {"CPU": 0.5}, {"MemoryMB": 4}, {"CPU": 0}, [1]])

@@ -11,6 +11,7 @@ from auditor.model.observation import Observation
 from auditor.model.placement import Placement
 from auditor.model.resources import Requests
 from auditor.model.workload import Workload
+from auditor.naming import host_name
 from auditor.runtimes.docker.labels import NOMAD_ALLOCATION, NOMAD_LABELS
 from auditor.runtimes.nomad.hops import PlacedTask
 from auditor.runtimes.nomad.listing import JobKey, Listing
@@ -127,9 +128,8 @@ class Cluster:
         if container:
             of_nomad = ("workload", "service", "namespace", "container", "number", "scope", "meant_to_run")
             labels = container.labels | instance.labels
-            placement = replace(container.placement, node=instance.placement.node)
             changes = {field: getattr(instance, field) for field in of_nomad}
-            instance = replace(container, **changes, labels=labels, placement=placement)
+            instance = replace(container, **changes, labels=labels)
         if (granted := allocation.granted(task.name)) is None:
             seen = unseen(
                 "untried", "Nomad does not say what it was granted", "Upgrade Nomad to 1.0 or later."
@@ -142,6 +142,7 @@ class Cluster:
         return replace(
             instance,
             name=name,
+            injected=task.kind.startswith("connect-"),
             requests=Requests(memory_bytes=granted.memory.memory * MEBIBYTE),
             # One that has just finished is no loss.
             meant_to_run=not (container and (task.is_brief or job.may_finish)),
@@ -160,10 +161,11 @@ class Cluster:
             "node_id": allocation.node_id,
             "node_name": allocation.node_name,
         }
+        engine = self._engine_of(allocation)
         return replace(
             instance,
-            placement=Placement(strategy="observed", node=allocation.node_name),
-            engine=self._engine_of(allocation),
+            placement=Placement(strategy="observed", node=host_name(self.hosts[engine])),
+            engine=engine,
             number=allocation.number,
             labels={f"{NOMAD_LABELS}{key}": value for key, value in labels.items()},
         )

@@ -49,6 +49,8 @@ class Task(Part, frozen=True):
     config: DriverConfig | None = None
     resources: TaskResources | None = None
     lifecycle: Lifecycle | None = None
+    # Set on a proxy or gateway that Nomad added.
+    kind: str = ""
 
     @property
     def is_brief(self) -> bool:

@@ -119,6 +119,12 @@ class TaskLint:
             yield self._finding(
                 CPU_SETTING_IGNORED, message, USE_CORES, "Config", "cpuset_cpus", resource="cpuset"
             )
+        if sizing.cpu_hard_limit:
+            message = "its CPU limit is a share of its node's MHz, so the amounts leave it out"
+            shown = "`auditor scan --nomad` shows the amount."
+            yield self._finding(
+                SETTING_NOT_CHECKED, message, shown, "Config", "cpu_hard_limit", resource="cpu"
+            )
         if sizing.cpu_hard_limit or "cpu_hard_limit" in sizing.unread:
             return
         if sizing.cpu_cfs_period:
