@@ -100,7 +100,9 @@ def record_in(folder):
 
 def test_a_private_cluster_shows_the_quota_that_its_kubelet_does_not_set(auditor, file, examples, tmp_path):
     objects = (
-        deployment("shop", 2, initContainers=[sized("migrate")]),
+        deployment(
+            "shop", 2, initContainers=[sized("migrate")], containers=[sized("app", LIMITS | {"cpu": "20m"})]
+        ),
         deployment("other", name="bare", containers=[sized("app", None)]),
         deployment("other", name="boxed", runtimeClassName="gvisor"),
         core("ResourceQuota", "shop", hard={"pods": "1"}),
@@ -122,8 +124,8 @@ def test_a_private_cluster_shows_the_quota_that_its_kubelet_does_not_set(auditor
     }
     assert verdicts(record, "memory")["bare", "app", 1] == ("undeclared", None)
     cpu, memory, _ = next(each for each in record["replicas"] if each["container"] == "app")["checks"]
-    assert (cpu["values"]["status"], cpu["values"]["kernel"]) == (250_000_000, None)
-    assert cpu["probe"]["result"] != "held"
+    assert (cpu["values"]["status"], cpu["values"]["kernel"]) == (20_000_000, None)
+    assert cpu["probe"]["result"] == "exceeded"
     assert (memory["verdict"], memory["probe"]["result"]) == ("enforced", "held")
     assert "exceeded quota" in messages(record, "replica-not-running")
     assert "cpuCFSQuota" in json.dumps(record["findings"])
@@ -222,7 +224,7 @@ def test_with_only_a_namespace_a_stand_in_reads_its_own_files(auditor, cluster, 
         ("enforced", None)
     ] * 2
     assert "nodes/proxy" in messages(done.json, "parents-unread")
-    assert [each["kind"] for each in done.json["cleanup"]["objects"]] == ["pod"]
+    assert [each["kind"] for each in done.json["cleanup"]["objects"]] == ["pod", "folder"]
 
 
 def test_a_stand_in_never_preempts(auditor, cluster, namespace, file):
