@@ -114,10 +114,11 @@ up quiet.cache 'dd if=/dev/zero of=/file bs=1M count=80 conv=fsync; sleep 3000' 
 up quiet.neighbour 'exec sleep 3000' -m 64m --cgroup-parent small.slice
 docker exec quiet.neighbour dd if=/dev/zero of=/dev/shm/file bs=1M count=40
 up killed-from-above "$hog; sleep 3000" -m 64m --cgroup-parent small.slice
-up memory-thrashing 'dd if=/dev/zero of=/f bs=1M count=40 conv=fsync
-  while :; do dd if=/f of=/dev/null bs=64k; done' -m 16m
 up cpu-throttled 'while :; do :; done' --cpus 0.05
-sleep 30
+up memory-thrashing 'dd if=/dev/zero of=/f bs=1M count=20 conv=fsync
+  for i in 1 2 3; do dd if=/f of=/dev/null bs=64k; done; touch /ready
+  while :; do dd if=/f of=/dev/null bs=64k; done' -m 12m --cpu-shares 256
+until [ -e /proc/$(docker inspect -f '{{.State.Pid}}' memory-thrashing)/root/ready ]; do sleep 3; done
 """
 _KUBERNETES = """
 systemctl stop docker.socket docker containerd

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from auditor.judge.catalogue.usage import SETTING_ABOVE_LIMIT
 from auditor.judge.wording import setting
 from auditor.model.result import Finding
 from auditor.model.usage import MemorySetting
-from auditor.model.workload import Style
+from auditor.model.workload import Container, Style, Workload
 from auditor.units.display import bytes_text, rough_bytes_text
 
 
@@ -28,3 +30,22 @@ def settings_above(
             resource="memory",
             severity="warning" if each.certain else "info",
         )
+
+
+def declared_above(
+    settings: Iterable[MemorySetting], workload: Workload, container: Container
+) -> Iterator[Finding]:
+    """From a file alone. Swap counts only where the file asks for it."""
+    limit, total = container.resources.memory_bytes, container.resources.memory_swap_bytes or 0
+    if not limit or total < 0:
+        return
+    origin = dict(container.origins).get("memory", workload.origin)
+    name = f"{workload.name}/{container.name}" if container.name else workload.name
+    for each in settings_above(settings, limit, max(total - limit, 0), container.style or workload.dialect):
+        place = {
+            "file": origin.file,
+            "line": origin.line,
+            "workload": workload.name,
+            "container": container.name,
+        }
+        yield replace(each, message=f"{name} {each.message}", **place)

@@ -13,7 +13,7 @@ from auditor.judge.usage import DAY, MIB, NEAR, duration_text, limit_of
 from auditor.kernel.usage import Memory, counters_of, cpu_of, memory_of, pids_of
 from auditor.model.observation import Check, Observation
 from auditor.model.record import Record, Replica
-from auditor.model.resources import CORE_RESOURCES, Resource
+from auditor.model.resources import Resource
 from auditor.model.usage import Advised, Life, Suggestion
 from auditor.naming import name_of
 from auditor.units.display import rough_amount_text, rough_bytes_text
@@ -27,6 +27,8 @@ _CUT_OFF = "a kill or a limit cut it off, so its demand is not known"
 
 
 class Sample(NamedTuple):
+    # Its record's place in the series.
+    scan: int
     seen: Observation
     life: Life
     check: Check
@@ -36,7 +38,7 @@ class Sample(NamedTuple):
 def with_suggestions(replicas: Sequence[Replica], ended: Sequence[Replica]) -> tuple[Replica, ...]:
     found: dict[tuple[str, Resource], Suggestion] = {
         (each.workload, each.resource): each.suggested
-        for each in _advice((*replicas, *ended))
+        for each in _advice([(*replicas, *ended)])
         if each.suggested and each.resource != "cpu"
     }
     names = {name for name, _ in found}
@@ -50,24 +52,26 @@ def with_suggestions(replicas: Sequence[Replica], ended: Sequence[Replica]) -> t
 
 def advice_over(records: Iterable[Record]) -> list[Advised]:
     """For each workload that has no limit, is hurting, or has far more than it uses."""
-    return list(_advice(each for record in records for each in (*record.replicas, *record.ended)))
+    in_order = sorted(records, key=lambda record: record.started_at)
+    return list(_advice((*record.replicas, *record.ended) for record in in_order))
 
 
-def _advice(replicas: Iterable[Replica]) -> Iterator[Advised]:
+def _advice(scans: Iterable[Sequence[Replica]]) -> Iterator[Advised]:
     samples: dict[tuple[str, Resource], list[Sample]] = {}
-    for replica in replicas:
-        seen, name = replica.observation, name_of(replica)
-        for check in replica.checks:
-            if seen.life and check.resource in CORE_RESOURCES and (check.usage or seen.life.killed_at):
-                sample = Sample(seen, seen.life, check, replica.container_id)
-                samples.setdefault((name, check.resource), []).append(sample)
+    for scan, replicas in enumerate(scans):
+        for replica in replicas:
+            seen, name = replica.observation, name_of(replica)
+            if seen.life and (seen.state in ("running", "paused") or seen.life.killed_at):
+                for check in replica.checks:
+                    sample = Sample(scan, seen, seen.life, check, replica.container_id)
+                    samples.setdefault((name, check.resource), []).append(sample)
     for (name, resource), own in samples.items():
-        own.sort(key=lambda each: each.life.seen_at)
-        latest = [each for each in own if each.life.seen_at == own[-1].life.seen_at]
+        if resource not in _SUGGESTERS or not any(each.check.usage for each in own):
+            continue
+        latest = [each for each in own if each.scan == own[-1].scan]
         limits = [limit_of(each.check) for each in latest]
         limit = min(filter(None, limits)) if all(limits) else None
-        suggest = {"cpu": _cpu_request, "memory": _memory, "pids": _pids}[resource]
-        if isinstance(answer := suggest(own, latest, limit), Suggestion):
+        if isinstance(answer := _SUGGESTERS[resource](own, latest, limit), Suggestion):
             yield Advised(name, resource, limit, answer)
         elif answer:
             yield Advised(name, resource, limit, None, answer)
@@ -85,7 +89,7 @@ def _covered(samples: Sequence[Sample]) -> float:
 
 
 def _scans(samples: Sequence[Sample]) -> int:
-    return len({each.life.seen_at for each in samples})
+    return len({each.scan for each in samples})
 
 
 def _is_series(samples: Sequence[Sample]) -> bool:
@@ -133,6 +137,8 @@ def _memory(
         return _within_host(Suggestion(_rounded_up(full * 1.5, "memory"), basis), latest)
     if was_cut_off(counted):
         return None if limit else _CUT_OFF
+    if not all(each.check.usage for each in latest):
+        return None if limit else "the use of some of its replicas was not read"
     if limit and working_set * 2 > limit:
         return None
     if _covered(samples) < DAY:
@@ -187,6 +193,7 @@ def _pids(samples: Sequence[Sample], latest: Sequence[Sample], limit: int | None
     elif (
         any(each.refused for each in counted)
         or _covered(samples) < DAY
+        or not all(each.check.usage for each in latest)
         or not (all(each.peak for each in counted) or _is_series(samples))
     ):
         return None
@@ -224,3 +231,6 @@ def _cpu_request(
         f"As a request, not a limit: the 95th percentile of its use ({rough_amount_text('cpu', round(rate))})"
         f" {_evidence(samples)}.",
     )
+
+
+_SUGGESTERS = {"cpu": _cpu_request, "memory": _memory, "pids": _pids}

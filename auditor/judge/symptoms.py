@@ -26,6 +26,8 @@ from auditor.model.usage import Life
 from auditor.naming import name_of
 from auditor.units.display import amount_text, bytes_text, rough_amount_text, rough_bytes_text
 
+_MENDED = "Nothing needs to change, unless it happens again."
+
 
 def symptoms(replica: Replica) -> Iterator[tuple[Finding, Check]]:
     seen = replica.observation
@@ -136,15 +138,17 @@ def _blamed(replica: Replica, check: Check, memory: Memory, what: str, severity:
     seen, limit = replica.observation, limit_of(check)
     own = cgroup.cap(seen.kernel.files, "memory") if seen.kernel else limit
     parent = seen.kernel and cgroup.ancestors_cap(seen.kernel, "memory")
-    stayed_below = bool(memory.kills and own and memory.peak and memory.peak < NEAR * own)
+    # A sampled peak may be older than the kill.
+    peak = None if seen.kernel is None or seen.kernel.sampled else memory.peak
+    stayed_below = bool(memory.kills and own and peak and peak < NEAR * own)
     # cgroup v2 counts the times that a container's own limit was the cause. On v1, it never met that limit.
     not_its_own = memory.kills and (memory.own_ooms == 0 or (stayed_below and not memory.limit_hits))
     if limit is None or own is None or not_its_own or (parent and parent.amount < own):
         above = f"the cgroup {parent.set_by} ({bytes_text(parent.amount)})" if parent else "a parent cgroup"
         below = "It has no memory limit of its own"
         if limit and own:
-            peak = f" (its peak is {rough_bytes_text(memory.peak)})" if stayed_below and memory.peak else ""
-            below = f"That was below its own limit of {bytes_text(own)}{peak}"
+            below = f"That was below its own limit of {bytes_text(own)}"
+            below += f" (its peak is {rough_bytes_text(peak)})" if stayed_below and peak else ""
         return KILLED_FROM_ABOVE(
             f"{what}. {below}: {above} or the host ran out.",
             "Give that parent or the host more memory, or lower the limits of the containers that share it."
@@ -153,7 +157,7 @@ def _blamed(replica: Replica, check: Check, memory: Memory, what: str, severity:
         )
     if stayed_below and not (seen.life and seen.life.killed_at):
         message = f"{what}, under a lower limit than today's {bytes_text(limit)}."
-        return OUT_OF_MEMORY(message, "Nothing needs to change, unless it happens again.", severity="info")
+        return OUT_OF_MEMORY(message, _MENDED, severity="info")
     fix = _raise(replica, "memory", limit)
     if not memory.kills and (shared := replica.host_config.get("CgroupParent")):
         fix += (
@@ -177,6 +181,11 @@ def _thrashing(replica: Replica, life: Life, memory: Memory, limit: int) -> Iter
         )
 
 
+def _has_pids_cap_above(replica: Replica) -> bool:
+    reading = replica.observation.kernel
+    return reading is None or cgroup.ancestors_cap(reading, "pids") is not None
+
+
 def _pids(replica: Replica, life: Life, check: Check) -> Iterator[Finding]:
     pids, limit = pids_of(counters_of(replica.observation)), limit_of(check)
     if pids.refused:
@@ -185,9 +194,12 @@ def _pids(replica: Replica, life: Life, check: Check) -> Iterator[Finding]:
         if limit and (pids.peak or limit) >= limit and not check.shared_cap:
             message = f"{what}, by its pids limit of {limit:,}. Threads count too."
             yield FORKS_REFUSED(message, _raise(replica, "pids", limit), severity=severity)
+        elif limit and not _has_pids_cap_above(replica):
+            message = f"{what}, under a lower limit than today's {limit:,}."
+            yield FORKS_REFUSED(message, _MENDED, severity="info")
         else:
             fix = "If it still happens, raise the pids limit above it: its pod's, or systemd's TasksMax."
-            message = f"{what}, by a limit that is not its own or has since been raised."
+            message = f"{what}, by a limit above it, or one that has since been raised."
             yield FORKS_REFUSED(message, fix, severity=severity)
     # A limit of 1 can only mean that it is not to fork.
     if limit and limit > 1 and pids.current and pids.current >= NEAR * limit:

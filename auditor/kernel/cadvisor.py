@@ -22,10 +22,19 @@ _Samples = Mapping[bytes, float]
 _SAMPLE = re.compile(
     rb"\n(?:container_(spec_cpu_(?:period|quota|shares)|spec_memory_(?:swap_|reservation_)?limit_bytes"
     rb"|cpu_(?:cfs_(?:throttled_)?periods|usage_seconds)_total|memory_(?:working_set|max_usage)_bytes"
+    rb"|memory_(?:rss|cache|total_(?:in)?active_file_bytes)"
+    rb'|memory_failures_total(?=.*"pgmajfault".*"hierarchy"\} [1-9])'
     rb"|oom_events_total|threads(?:_max)?|start_time_seconds|scrape_error)|machine_((?:memory|swap)_bytes))"
     rb"(?:\{(.*)\})? (\S+)(?=.*\n)"
 )
 _LABEL = re.compile(r'(?:^|,)(\w+)="([^"\\]*(?:\\.[^"\\]*)*)"')
+_MEMORY_STAT = {
+    "rss": b"memory_rss",
+    "cache": b"memory_cache",
+    "active_file": b"memory_total_active_file_bytes",
+    "inactive_file": b"memory_total_inactive_file_bytes",
+    "pgmajfault": b"memory_failures_total",
+}
 _ESCAPE = re.compile(r"\\(.)")
 # containerd puts the ID in `name`. Under CRI-O and Docker, only the path has it.
 _ID_IN_PATH = re.compile(r"[-/:]([0-9a-f]{64})(?:\.scope)?$")
@@ -60,6 +69,8 @@ class Cgroup(Struct, frozen=True, gc=False):
     oom_events: int | None
     working_set: int | None
     max_usage: int | None
+    # By the names in `memory.stat`. Older kubelets do not tell active files from inactive ones.
+    memory_stat: dict[str, int]
     threads: int | None
     # Seconds since the epoch.
     start_time: int | None
@@ -171,6 +182,9 @@ def _cgroup(
         oom_events=_whole(samples, b"oom_events_total"),
         working_set=_whole(samples, b"memory_working_set_bytes"),
         max_usage=_whole(samples, b"memory_max_usage_bytes"),
+        memory_stat={
+            key: n for key, metric in _MEMORY_STAT.items() if (n := _whole(samples, metric)) is not None
+        },
         threads=_whole(samples, b"threads"),
         start_time=_whole(samples, b"start_time_seconds"),
     )
@@ -214,11 +228,14 @@ def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone:
     is_new = not usage and time.time() - (own.start_time or 0) < _FIRST_SAMPLES_SECONDS
     # A pod's cgroup is made, and sampled, well before its containers. Their own counts speak for it.
     may_be_empty = page.counts_threads and own.kind == "container" and not is_new
+    stat = {"inactive_file": 0} | own.memory_stat
     counters = {
         "cpu.stat": "".join(f"{name} {value}\n" for name, value in cpu if value is not None) or None,
-        # The page has only the working set, which is the first of these less the second.
-        "memory.current": own.working_set,
-        "memory.stat": None if own.working_set is None else "inactive_file 0\n",
+        # The working set is the first of these, less the inactive files of the second.
+        "memory.current": None if own.working_set is None else own.working_set + stat["inactive_file"],
+        "memory.stat": None
+        if own.working_set is None
+        else "".join(f"{key} {n}\n" for key, n in stat.items()),
         "memory.peak": own.max_usage or None,
         "memory.events": None if own.oom_events is None else f"oom_kill {own.oom_events}\n",
         # With no pids controller, every cgroup shows none. So does a new one, sampled before anything ran.

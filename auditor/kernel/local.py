@@ -87,11 +87,14 @@ class LocalKernel(HostFiles):
         if not (line := self.proc_file(f"{pid}/cmdline").rstrip("\0")):
             return None
         # Only root may read these two. An entrypoint may have changed what the container was given.
-        executable, environment = "", declared.environment
+        command = Command(tuple(line.split("\0")), declared.environment)
         with suppress(OSError):
             executable = os.readlink(f"{self._proc}/{pid}/exe")  # noqa: PTH115 - for its speed
-            environment = programs.relevant(read_text(f"{self._proc}/{pid}/environ").split("\0"))
-        return Command(tuple(line.split("\0")), environment, executable)
+            command = command._replace(executable=executable)
+            if programs.program_of(command):
+                variables = read_text(f"{self._proc}/{pid}/environ").split("\0")
+                return command._replace(environment=programs.relevant(variables))
+        return command
 
     def proc_file(self, name: str) -> str:
         try:

@@ -74,7 +74,7 @@ def _name(word: str) -> str:
     return word.partition(" ")[0].rpartition("/")[2]
 
 
-def _program(command: Command) -> str | None:
+def program_of(command: Command) -> str | None:
     first = _name(command.words[0]) if command.words else ""
     return _PROGRAMS.get(first) or _PROGRAMS.get(_name(command.executable))
 
@@ -97,16 +97,16 @@ def declared_settings(declared: Command, host_memory: int | None = None) -> tupl
 def running_settings(
     running: Sequence[Command], declared: Command, host_memory: int | None
 ) -> tuple[MemorySetting, ...]:
-    started = {_program(each): each for each in _unwrapped(declared)}
     found: list[MemorySetting] = []
     for index, command in enumerate(running):
-        program = _program(command)
+        program = program_of(command)
         if index == 0 and program is None and not command.executable and declared.words:
             program = _PROGRAMS.get(_name(declared.words[0]))
         # These write a title over their arguments.
         retitled = program == "redis" or (program == "node" and _name(command.words[0]) not in _PROGRAMS)
         if retitled:
-            words = started[program].words if program in started else command.words[:1]
+            started = (each.words for each in _unwrapped(declared) if program_of(each) == program)
+            words = next(started, command.words[:1])
             command = Command(words, command.environment, "redis-server" if program == "redis" else "node")
         found += (*_of_program(command, host_memory), *_of_variables(command.environment))
     return tuple(dict.fromkeys(found))
@@ -154,7 +154,7 @@ def _simple_commands(script: str) -> list[tuple[str, ...]]:
 
 
 def _of_program(command: Command, host_memory: int | None) -> Iterator[MemorySetting]:
-    program, arguments = _program(command), command.words[1:]
+    program, arguments = program_of(command), command.words[1:]
     if program == "java":
         yield from _java(arguments, command.environment, host_memory)
     elif program == "node":

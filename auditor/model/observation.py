@@ -73,7 +73,6 @@ class StatsReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     counters: dict[str, str] = {}
     # The processes in its cgroup. Unset without a pids controller.
     processes: int | None = None
-    # Only in format 1.
     periods: int = 0
     throttled_periods: int = 0
     # Only in format 1: the container asked for a parent cgroup, whose caps the stats may hide.

@@ -14,7 +14,7 @@ from harness.tools import apt_install
 
 _TARGETS = {"offline": targets.offline, "gate": gate, "run": targets.run, "scan": targets.scan}
 _TARGETS |= {"kube": kube.real_pods, "kube-large": kube.many_nodes, "run-on-cluster": targets.run_on_cluster}
-_TARGETS |= {"discovery": discovery, "nomad": nomad}
+_TARGETS |= {"discovery": discovery, "usage": targets.usage, "nomad": nomad}
 
 
 def main() -> None:

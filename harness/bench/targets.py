@@ -97,3 +97,11 @@ def scan(bench: Bench) -> Iterator[Comparison]:
             )
             yield Comparison(f"scan, {count:,} containers", as_json, "a shell script", script, at_most, 150)
             yield Comparison(f"scan, {count:,}, as a table", table, "the same as JSON", as_json, 1.5)
+
+
+def usage(bench: Bench) -> Iterator[Comparison]:
+    with disposable_engine() as engine:
+        bench.environment["DOCKER_HOST"] = engine.url
+        fill_with_containers(engine, 200)
+        ours, peer = bench.time([bench.auditor, "scan", *_JSON], ["docker", "stats", "--no-stream"])
+        yield Comparison("scan with usage, 200 containers", ours, "docker stats --no-stream", peer, 1 / 7)

@@ -19,6 +19,7 @@ from auditor.jobs.scan.transit import transit_findings
 from auditor.jobs.scan.usage import with_usage
 from auditor.jobs.scan.wanted import idle_keys, with_wanted_limits
 from auditor.judge.catalogue.declarations import BELOW_DOCKER_MINIMUM, SETTING_NOT_CHECKED
+from auditor.judge.catalogue.usage import SETTING_ABOVE_LIMIT
 from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
@@ -85,7 +86,7 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
             recording.save()
             progress("Reading the kernels")
         seen = flow.look_closer(runtime, seen, session)
-        seen, ended = with_usage(runtime, seen, options.selection)
+        seen, ended = with_usage(runtime, seen, matcher, options.selection)
         seen = runtime.explain(seen)
     recording.update(discovered=runtime.discovered)
     recording.add_findings((*counts.findings, *others.findings, *idle_keys(instances, options.policy)))
@@ -119,7 +120,7 @@ def _read(options: ScanOptions, runtime: Runtime) -> Declarations:
     return replace(
         declared,
         findings=(
-            *(each for each in declared.findings if each.code != settled),
+            *(each for each in declared.findings if each.code not in (settled, SETTING_ABOVE_LIMIT.code)),
             *(lint.pod_limits(asked) if on_docker else ()),
             *(() if options.runtime == "nomad" else lint.unsettled_limits(asked)),
             *lint.other_limits(asked),

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
-from auditor.jobs.scan.selection import Selection, Subject
+from auditor.jobs.scan.matching import Matcher
+from auditor.jobs.scan.selection import Selection
 from auditor.judge.usage import last_memory_limit
 from auditor.model.instance import Instance
 from auditor.model.usage import Life
@@ -13,21 +14,25 @@ from auditor.runtimes.interface import Runtime
 
 
 def with_usage(
-    runtime: Runtime, seen: Sequence[Instance], selection: Selection
+    runtime: Runtime, seen: Sequence[Instance], matcher: Matcher, selection: Selection
 ) -> tuple[list[Instance], list[Instance]]:
     """Those given, and the stopped containers that none of them stands for."""
     known = {each.id for each in seen}
-    others = [each for each in runtime.killed() if each.id not in known]
+    stopped = [
+        replace(each, phase="live", meant_to_run=True) for each in runtime.killed() if each.id not in known
+    ]
+    matches = matcher.match(stopped, selection)
+    others = [match.instance for match in matches]
     now = time.time()
     read = [_dated(each, now) for each in runtime.read_usage([*seen, *others])]
     listed, ended = read[: len(seen)], []
     places = {_place(each): index for index, each in enumerate(listed) if each.service}
-    for each in read[len(seen) :]:
+    for each, match in zip(read[len(seen) :], matches, strict=True):
         if not (each.observation.life and each.observation.life.killed_at):
             continue
         if (index := places.get(_place(each))) is not None:
             listed[index] = _succeeding(listed[index], each)
-        elif selection.takes(Subject((each.name or "", each.workload), each.labels)):
+        elif match.selected:
             ended.append(each)
     return listed, ended
 

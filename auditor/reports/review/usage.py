@@ -21,7 +21,7 @@ def _text(resource: Resource, used: Usage, limit: int | None) -> str:
 
 
 def _verb(resource: Resource) -> str:
-    return "averages" if resource == "cpu" else "uses"
+    return "mean" if resource == "cpu" else "uses"
 
 
 def check_text(check: Check) -> str:
@@ -39,7 +39,7 @@ def group_text(group: Group, resource: Resource, *, named: bool = False) -> str:
         return ""
     most = Usage(max(each.current for each in used), max(each.peak or 0 for each in used))
     lead = f"{resource}:" if named else _verb(resource)
-    return f"{lead} {'up to ' if len(used) > 1 else ''}{_text(resource, most, limit_of(checks[0]))}"
+    return f"{lead} {_text(resource, most, limit_of(checks[0]))}"
 
 
 def _rows(advice: Sequence[Advised]) -> Iterator[tuple[str, str, str, str, str]]:

@@ -13,6 +13,7 @@ from auditor.reports.text import one_line
 from auditor.reports.view import MARKS, Cell, Lines, Section, Table, Tone, View
 from auditor.units.display import amount_text, rough_amount_text
 
+_MOST_NOTED = 10
 _TITLES = {"cpu": "CPU", "memory": "Memory", "pids": "Pids"}
 
 
@@ -32,11 +33,22 @@ def view(result: Result) -> View:
         notes=(
             *_overlap_note(result, records),
             *usage.notes_of(advice),
-            *(note for each in records.items() for note in notes_of(*each)),
+            *(note for each in _noted(records).items() for note in notes_of(*each)),
         ),
         status=status_shown(result),
         caveat=caveat(groups),
     )
+
+
+def _noted(records: dict[str, Record]) -> dict[str, Record]:
+    """Of a long series, only the scans that still have a row, or that left something to clean up."""
+    if len(records) <= _MOST_NOTED:
+        return records
+    return {
+        source: each
+        for source, each in records.items()
+        if each.replicas or each.kind == "run" or not each.cleanup.verified
+    }
 
 
 def _overlap_note(result: Result, records: dict[str, Record]) -> tuple[str, ...]:

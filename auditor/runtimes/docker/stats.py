@@ -46,6 +46,8 @@ class Stats(Struct, frozen=True):
             memory_limit=self.memory_stats.limit or None,
             hierarchical_memory_limit=(self.memory_stats.stats or {}).get("hierarchical_memory_limit"),
             pids_limit=number(str(self.pids_stats.limit)) or None,
+            periods=self.cpu_stats.throttling_data.periods,
+            throttled_periods=self.cpu_stats.throttling_data.throttled_periods,
             counters=self._counters(),
             processes=self.pids_stats.current if counts_pids else None,
         )

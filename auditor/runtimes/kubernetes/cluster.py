@@ -1,6 +1,6 @@
 """One cluster as it was listed: its nodes as hosts, and its pods as instances."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from auditor.judge.catalogue.scans import CLUSTER_UNREAD
 from auditor.model.instance import Expected, Instance, ServiceName
@@ -9,17 +9,20 @@ from auditor.model.workload import WHOLE_POD, Container
 from auditor.runtimes.interface import Progress
 from auditor.runtimes.kubernetes.causes import Lineage, causes_of
 from auditor.runtimes.kubernetes.client import Client
-from auditor.runtimes.kubernetes.families import Family, limits_in
+from auditor.runtimes.kubernetes.families import Family, Member, limits_in
 from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
 from auditor.runtimes.kubernetes.kubelets import NodeReader
 from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE, Listing
-from auditor.runtimes.kubernetes.pods import Site, instances_of, limits_of
+from auditor.runtimes.kubernetes.lives import with_life
+from auditor.runtimes.kubernetes.pods import Site, instances_of, killed_in, limits_of
 from auditor.runtimes.kubernetes.replies import Metadata, Node, Pod
 from auditor.runtimes.kubernetes.states import is_over, steps_in, why_failed
 from auditor.runtimes.threads import as_they_finish
 
 _APPLY = "Apply the file."
 _APPLY_THERE = "Apply the file. If it was applied to another namespace, name that with --namespace."
+
+_Finder = Callable[[Family, Site], Iterator[tuple[Instance, Member | None]]]
 
 
 class Cluster:
@@ -41,12 +44,12 @@ class Cluster:
         self._scaled = {ServiceName(target.kind, namespace, target.name) for target, namespace in targets}
         self._lineages: dict[tuple[str | None, str | None], Lineage] = {}
 
-    def instances(self) -> list[Instance]:
+    def instances(self, found_in: _Finder = instances_of) -> list[Instance]:
         site = Site(self.first, {node.metadata.name: self.first + n for n, node in enumerate(self._nodes)})
         context = self.client.context.name_for_kubectl
         instances = []
         for family in self.families.values():
-            for instance, member in instances_of(family, site):
+            for instance, member in found_in(family, site):
                 instances.append(instance)
                 if member is not None:
                     self._lineages[instance.namespace, instance.pod] = Lineage(family, member, context)
@@ -95,6 +98,14 @@ class Cluster:
         lineage = self._lineages.get((instance.namespace, instance.pod))
         causes = tuple(causes_of(instance, lineage)) if lineage else ()
         return instance.seen(causes=causes) if causes else instance
+
+    def killed(self) -> list[Instance]:
+        return self.instances(killed_in)
+
+    def with_lives(self, some: Sequence[Instance], now: float) -> list[Instance]:
+        lineages = (self._lineages.get((each.namespace, each.pod)) for each in some)
+        pairs = zip(some, lineages, strict=True)
+        return [with_life(each, lineage.member.pod, now) if lineage else each for each, lineage in pairs]
 
     def reader(self, index: int) -> NodeReader:
         return NodeReader(self.client, self._nodes[index], self.hosts[index], self.listing.handlers)

@@ -29,7 +29,7 @@ from auditor.runtimes.kubernetes.kubelets import may_be_pinned
 from auditor.runtimes.kubernetes.lab import KubernetesLab, MadePod
 from auditor.runtimes.kubernetes.listing import list_cluster
 from auditor.runtimes.kubernetes.pods import limits_by_container, limits_of
-from auditor.runtimes.kubernetes.replies import Pod, Spec
+from auditor.runtimes.kubernetes.replies import Pod
 from auditor.runtimes.kubernetes.runtime import Kubernetes
 from auditor.runtimes.kubernetes.states import steps_in
 
@@ -120,7 +120,7 @@ class Deployed(Kubernetes):
 def _of_replica(order: Order, outcome: Outcome, pod: Pod | None, rows: list[Instance]) -> Iterator[Instance]:
     workload, first = order.workload, order.containers[0].instance
     sent = stand_in.as_stored(order.spec)
-    template = limits_by_container(Spec(sent.containers, sent.init_containers, resources=sent.resources))
+    template = limits_by_container(sent)
     declared = {each.name: each for each in (*workload.containers, workload.whole) if each}
     if pod is None or outcome.reason or not rows:
         reason = outcome.reason or "its stand-in ended before it was read"

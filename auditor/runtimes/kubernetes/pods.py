@@ -16,6 +16,7 @@ from auditor.model.resources import CORE_RESOURCES, Limits, Requests, Resource, 
 from auditor.model.workload import WHOLE_POD
 from auditor.runtimes.kubernetes.families import Family, Member
 from auditor.runtimes.kubernetes.listing import CONTROLLERS
+from auditor.runtimes.kubernetes.lives import kills_of
 from auditor.runtimes.kubernetes.replies import ContainerStatus, Controller, Pod, Spec
 from auditor.runtimes.kubernetes.states import PATIENCE, Standing, is_over, standings_in, steps_in, why_failed
 
@@ -47,9 +48,10 @@ def limits_of(own: Amounts, pod_level: Amounts) -> Resources:
     return _resources(nano_cpus(own), memory_bytes(own))
 
 
-def limits_by_container(spec: Spec) -> dict[str, Resources]:
+def limits_by_container(spec: Spec | PodSpec) -> dict[str, Resources]:
     whole = spec.resources.limits
-    containers = spec.containers + spec.init_containers + spec.ephemeral_containers
+    ephemeral = spec.ephemeral_containers if isinstance(spec, Spec) else ()
+    containers = (*spec.containers, *spec.init_containers, *ephemeral)
     limits = {each.name: limits_of(each.resources.limits, whole) for each in containers}
     return limits | {WHOLE_POD: limits_of(whole, {})}
 
@@ -75,6 +77,15 @@ def instances_of(family: Family, site: Site) -> Iterator[tuple[Instance, Member 
         is_changing |= outgoing
     if current is not None and family.wanted > len(family.live):
         yield from ((each, None) for each in _absent(family, site, current, is_changing=is_changing))
+
+
+def killed_in(family: Family, site: Site) -> Iterator[tuple[Instance, Member]]:
+    """The containers that an OOM kill ended, in pods that are over, such as a Job's."""
+    for member in family.members:
+        if is_over(member.pod):
+            killed = {each.name for each in member.pod.status.of_all if any(kills_of(each))}
+            ended = _of_pod(family, member, site, None, outgoing=False) if killed else ()
+            yield from ((each, member) for each in ended if each.container in killed)
 
 
 def _of_pod(

@@ -1,4 +1,4 @@
-"""What is read of a cluster's objects. No other field is decoded, so no environment value is ever held."""
+"""What is read of a cluster's objects. Of a command and an environment, only sizes get further."""
 
 # msgspec gives each instance its own empty dict.
 # ruff: noqa: RUF012
@@ -9,6 +9,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from auditor.kubeapi.kinds import ScaleTarget, TemplateMetadata
+from auditor.kubeapi.memory_settings import StartedContainer, Volume
 from auditor.kubeapi.objects import Amounts, Part, PodContainer, Requirements
 
 Time = Annotated[datetime, Meta(tz=True)]
@@ -62,8 +63,9 @@ class Conditioned(Part, frozen=True):
 
 
 class Spec(Part, frozen=True):
-    containers: tuple[PodContainer, ...] = ()
-    init_containers: tuple[PodContainer, ...] = ()
+    containers: tuple[StartedContainer, ...] = ()
+    init_containers: tuple[StartedContainer, ...] = ()
+    volumes: tuple[Volume, ...] = ()
     ephemeral_containers: tuple[PodContainer, ...] = ()
     resources: Requirements = Requirements()
     overhead: Amounts = {}

@@ -1,5 +1,6 @@
 """Kubernetes, as `scan` and `doctor` see it. Without an agent it sends only GET requests."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -173,6 +174,13 @@ class Kubernetes(Runtime):
         if session.labs:
             self.image = StandInImage(Image.chosen(self._query.image, pull=False).reference, "", "named")
         return seen
+
+    def read_usage(self, some: Sequence[Instance]) -> list[Instance]:
+        now = time.time()
+        return self._in_each_cluster(lambda cluster, own: cluster.with_lives(own, now), some)
+
+    def killed(self) -> list[Instance]:
+        return [each for cluster in self._clusters for each in cluster.killed()]
 
     def _in_each_cluster(
         self, step: Callable[[Cluster, list[Instance]], list[Instance]], some: Sequence[Instance]

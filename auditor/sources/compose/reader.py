@@ -17,6 +17,7 @@ from auditor.sources.compose.config import RefusedError, resolve
 from auditor.sources.compose.layers import Layers
 from auditor.sources.compose.left_out import left_out
 from auditor.sources.compose.lint import Slips
+from auditor.sources.compose.memory_settings import memory_settings
 from auditor.sources.compose.resources import (
     SPELLINGS,
     lookup,
@@ -214,7 +215,10 @@ def _service(
         container_name=service.get("container_name"),
         may_finish=awaited or _is_never_restarted(service),
     )
-    return Declarations((workload,), tuple(Slips(name, service, resources, layers, interpolate)))
+    return Declarations(
+        (workload,),
+        (*Slips(name, service, resources, layers, interpolate), *memory_settings(service, workload)),
+    )
 
 
 def _negative_fields(service: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:

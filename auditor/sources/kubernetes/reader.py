@@ -29,6 +29,7 @@ from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import WHOLE_POD, Container, Declarations, Manifest, Workload
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.lint import lint, stray_autoscalers, unread_kinds
+from auditor.sources.kubernetes.memory_settings import memory_settings
 from auditor.sources.kubernetes.objects import Located, Manifests
 from auditor.sources.kubernetes.placement import placement_rules
 from auditor.sources.problems import FieldPath, closest, field_name
@@ -53,6 +54,7 @@ def read(documents: list[Document]) -> Declarations:
             problems += _invalid(located, maker, spec)
             manifest = Manifest(_as_json(pod_spec(maker)), rules)
             workloads.append(replace(_workload(located, maker, spec, name, scalers), manifest=manifest))
+            findings += memory_settings(located.data, pod_spec_path(maker), workloads[-1])
         except QuantityRangeError as error:
             problems.append(located.problem("range", f"The containers of {name}: {error}"))
         findings += lint(located, maker, name)

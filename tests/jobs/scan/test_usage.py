@@ -191,6 +191,10 @@ def test_refused_forks_and_nearness_to_the_pids_limit(engine, scan):
     }
     assert result.check("near", "pids")["suggested"]["amount"] >= 38
     assert result.check("refused", "pids")["suggested"] is None
+    assert "twice as much (40)" in symptoms(result)["refused", "forks-refused"]["fix"]
+    for name in ("refused", "near"):
+        engine.client.api.send("POST", f"/containers/{name}/update", body={"PidsLimit": 40})
+    assert [each["severity"] for each in symptoms(scan()).values()] == ["info"]
 
 
 def test_thrashing_is_told_from_a_file_that_fits(engine, scan):
