@@ -5,6 +5,10 @@ import pytest
 from auditor.kernel import cgroup
 from auditor.kernel.layout import UnreadError
 from auditor.kernel.pod_reader import NODE_TOP, OWN_TOP, PodDump
+from auditor.kernel.probes import memory
+from auditor.kernel.probes.shell import KILLED_WHOLE, Target
+from auditor.model.host import Endpoint, Host
+from auditor.model.observation import KernelReading
 from auditor.model.result import InputError
 from auditor.runtimes.kubernetes import stand_in
 from auditor.runtimes.kubernetes.private_cluster.furnishing import read_kubelet_config
@@ -112,3 +116,25 @@ def test_the_top_cgroup_is_a_container_s_own_only_if_it_runs_there():
     assert dump(OWN_TOP, f"{OWN_TOP};memory.max=4096;reader=here").cgroup_of(ID) == "/"
     with pytest.raises(UnreadError):
         dump(OWN_TOP, f"{OWN_TOP};memory.max=4096").cgroup_of(ID)
+
+
+@pytest.mark.parametrize(
+    ("output", "pod_cap", "result"),
+    [
+        (f"probe under 1+0\nbefore memory.events oom 0\n{KILLED_WHOLE}", 64, "held"),
+        (f"probe under 1+0\nbefore memory.events oom 0\n{KILLED_WHOLE}", 48, "inconclusive"),
+        ("probe under 1+0\nbefore memory.events oom 0", 64, "inconclusive"),
+        (KILLED_WHOLE, 64, "inconclusive"),
+    ],
+)
+def test_a_kill_of_the_whole_container_proves_only_its_own_limit(output, pod_cap, result):
+    reading = KernelReading(
+        cgroup="/pod/app",
+        files={"memory.max": str(64 << 20)},
+        ancestors={"/pod": {"memory.max": str(pod_cap << 20)}},
+        page_size=4096,
+        host_swap_bytes=0,
+    )
+    host = Host(endpoint=Endpoint(""), memory_bytes=8 << 30)
+
+    assert memory.probe(Target(64 << 20, reading, host, lambda command: output, "/pod")).result == result
