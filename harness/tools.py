@@ -120,14 +120,14 @@ def install_ci_checkers() -> None:
         subprocess.run([*npm, "@microsoft/jest-sarif@1.0.0-beta.0"], check=True)
 
 
-def install_checkov() -> Path:
-    """A benchmark's peer. Its many dependencies get an environment of their own."""
-    prefix = TOOLS / "checkov"
-    if not (prefix / "bin/checkov").exists():
-        print(f"Installing from PyPI into {prefix}: checkov", flush=True)
+def install_peer(name: str) -> Path:
+    """A benchmark's peer. Its dependencies get an environment of their own."""
+    prefix = TOOLS / name
+    if not (prefix / "bin" / name).exists():
+        print(f"Installing from PyPI into {prefix}: {name}", flush=True)
         subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
-        subprocess.run([prefix / "bin/pip", "install", "-qq", "checkov"], check=True)
-    return prefix / "bin/checkov"
+        subprocess.run([prefix / "bin/pip", "install", "-qq", name], check=True)
+    return prefix / "bin" / name
 
 
 def install_language_runtimes() -> Path:

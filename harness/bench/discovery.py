@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from harness.bench.targets import Comparison
 from harness.bench.timing import Bench
-from harness.engines import IMAGE, disposable_engine
+from harness.engines import IMAGE
 
 _SERVICE = {
     "image": IMAGE,
     "command": ["sleep", "3600"],
-    "network_mode": "none",
     "cpus": 0.25,
     "mem_limit": "64m",
     "scale": 5,
@@ -19,14 +18,15 @@ _SERVICE = {
 
 
 def discovery(bench: Bench, projects: int = 4, services: int = 10) -> Iterator[Comparison]:
-    with disposable_engine() as engine:
-        bench.environment["DOCKER_HOST"] = engine.url
+    with bench.engine() as engine:
+        # Sharing one empty network halves the time that it takes to fill the host.
+        service = _SERVICE | {"network_mode": f"container:{engine.run('network')}"}
         for number in range(projects):
             file = bench.folder / f"project{number}/compose.yaml"
             file.parent.mkdir()
-            file.write_text(json.dumps({"services": {f"s{n}": _SERVICE for n in range(services)}}))
+            file.write_text(json.dumps({"services": {f"s{n}": service for n in range(services)}}))
             up = ["docker-compose", f"--file={file}", "up", "-d"]
             subprocess.run(up, env=bench.environment, check=True, capture_output=True)
         ours, stats = bench.time([bench.auditor, "scan"], ["docker", "stats", "--no-stream"])
-        work = f"scan, {projects * services * 5} containers in {projects} projects"
-        yield Comparison(work, ours, "docker stats", stats, 1 / 7)
+        work = f"scan, {projects * services * 5} containers in {projects} projects, with usage and discovery"
+        yield Comparison(work, ours, "`docker stats --no-stream`", stats, 1 / 7)

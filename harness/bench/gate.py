@@ -1,20 +1,34 @@
-"""`validate` on a repository."""
+"""`validate` on one Compose project, and on a repository."""
 
 from collections.abc import Iterator
 
 from harness.bench.inputs import EXAMPLES, compose_file
 from harness.bench.targets import Comparison
 from harness.bench.timing import Bench, Command
-from harness.tools import install_checkov
+from harness.tools import install_peer
 
 _MANIFESTS = 300
 _PROJECTS = 20
 # CPU and memory limits. It must not ask its maker's servers for anything.
 _CHECKOV = "--framework kubernetes --check CKV_K8S_11,CKV_K8S_13 --skip-download --quiet --soft-fail"
+_BARE = "import os, sys, typer, yaml, msgspec; os.execvp(sys.argv[1], sys.argv[1:])"
 _ONE_BY_ONE = 'for folder in "$0"/*; do (cd "$folder" && docker-compose config --format json) || exit; done'
 
 
-def gate(bench: Bench) -> Iterator[Comparison]:
+def one_project(bench: Bench) -> Iterator[Comparison]:
+    (folder := bench.folder / "one-project").mkdir()
+    file = compose_file(folder, 12).rename(folder / "compose.yaml")
+    ours, peer, floor = bench.time(
+        [bench.auditor, "validate", file],
+        [install_peer("compose-lint"), "--fail-on=critical", file],
+        [bench.python, "-c", _BARE, "docker-compose", f"--file={file}", "config", "--format=json"],
+    )
+    work = "validate, one Compose project"
+    yield Comparison(work, ours, "compose-lint", peer, 1)
+    yield Comparison(work, ours, "the floor: importing typer, yaml and msgspec, then `compose config`", floor)
+
+
+def repository(bench: Bench) -> Iterator[Comparison]:
     manifests, projects = bench.folder / "manifests", bench.folder / "projects"
     manifests.mkdir()
     template = (EXAMPLES / "kubernetes/atlas.yaml").read_text()
@@ -22,7 +36,9 @@ def gate(bench: Bench) -> Iterator[Comparison]:
         (manifests / f"{number}.yaml").write_text(template.replace("atlas", f"app-{number}"))
     validate: Command = [bench.auditor, "validate", "--require=cpu,memory"]
     bench.environment["CKV_SKIP_PACKAGE_UPDATE_CHECK"] = "true"
-    ours, peer = bench.time([*validate, manifests], [install_checkov(), "-d", manifests, *_CHECKOV.split()])
+    ours, peer = bench.time(
+        [*validate, manifests], [install_peer("checkov"), "-d", manifests, *_CHECKOV.split()]
+    )
     yield Comparison(f"validate, {_MANIFESTS} manifests", ours, "checkov's two limit checks", peer, 1 / 20)
 
     for number in range(_PROJECTS):

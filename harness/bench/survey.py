@@ -8,7 +8,7 @@ from auditor.runtimes.docker.swarm.api import become_manager
 from harness.bench import plan_inputs, quota_inputs
 from harness.bench.inputs import EXAMPLES, compose_file, fill_with_containers, kubernetes_file, orch_file
 from harness.bench.timing import Bench, Command, Timing
-from harness.engines import DisposableEngine, disposable_engine
+from harness.engines import DisposableEngine
 
 
 def survey(bench: Bench) -> Iterator[tuple[str, Timing, Timing]]:
@@ -17,10 +17,9 @@ def survey(bench: Bench) -> Iterator[tuple[str, Timing, Timing]]:
 
 
 def _timings(bench: Bench, scale: int) -> Iterator[tuple[str, Timing]]:
-    with disposable_engine(network=True) as engine:
-        bench.environment["DOCKER_HOST"] = engine.url
+    with bench.engine(network=True) as engine:
         for work, arguments in _work(bench, engine, scale):
-            yield work, bench.time([bench.auditor, *arguments], rounds=max(1, bench.rounds // 2))[0]
+            yield work, bench.time([bench.auditor, *arguments], seconds=1, least=1)[0]
 
 
 def _work(bench: Bench, engine: DisposableEngine, scale: int) -> Iterator[tuple[str, Command]]:
@@ -45,9 +44,9 @@ def _work(bench: Bench, engine: DisposableEngine, scale: int) -> Iterator[tuple[
     yield "run, 4 replicas, command", ["run", orch, "--path=command", "--deployer", script]
     become_manager(engine.client)
     yield "run, 4 services, swarm", ["run", compose, "--path=swarm"]
-    fill_with_containers(engine, 50 * scale)
+    fill_with_containers(engine, 20 * scale)
     record = folder / "scan.json"
-    yield "scan, 50 containers", ["scan", "--format=json", "--output", record]
+    yield "scan, 20 containers", ["scan", "--format=json", "--output", record]
     yield "diff, of that scan", ["diff", record, record]
     for name in get_args(get_args(RecordFormat)[0]):
         yield f"report, of that scan, {name}", ["report", record, "--format", name]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from harness.bench import plan_inputs, quota_inputs
 from harness.bench.inputs import EXAMPLES, fill_with_containers, orch_file
 from harness.bench.timing import Bench, Command, Timing
-from harness.engines import disposable_engine
 
 _HERE = Path(__file__).parent
 _JSON = ("--format", "json")
@@ -18,7 +17,8 @@ class Comparison(NamedTuple):
     ours: Timing
     peer_name: str
     peer: Timing
-    at_most: float
+    # None for a row that only shows a floor, or gives context.
+    at_most: float | None = None
     megabytes_at_most: float = float("inf")
 
     @property
@@ -27,7 +27,9 @@ class Comparison(NamedTuple):
 
     @property
     def met(self) -> bool:
-        return self.ratio <= self.at_most and self.ours.peak_megabytes <= self.megabytes_at_most
+        return (
+            self.ratio <= (self.at_most or self.ratio) and self.ours.peak_megabytes <= self.megabytes_at_most
+        )
 
 
 def offline(bench: Bench) -> Iterator[Comparison]:
@@ -44,7 +46,7 @@ def offline(bench: Bench) -> Iterator[Comparison]:
     }
     commands = {work: [bench.auditor, *arguments, *_JSON] for work, arguments in small.items()}
     imports: Command = [bench.python, "-c", "import typer, yaml, msgspec"]
-    peer, *ours = bench.time(imports, *list(commands.values())[:3], rounds=bench.rounds * 4)
+    peer, *ours = bench.time(imports, *list(commands.values())[:3])
     for work, timing in zip(commands, ours, strict=False):
         yield Comparison(work, timing, "importing typer, yaml and msgspec", peer, 1.6)
     large = (
@@ -61,15 +63,17 @@ def offline(bench: Bench) -> Iterator[Comparison]:
 
 
 def run(bench: Bench) -> Iterator[Comparison]:
-    with disposable_engine() as engine:
-        bench.environment["DOCKER_HOST"] = engine.url
-        ours, script, library = bench.time(
+    with bench.engine():
+        ours, side_by_side, floor, script, library = bench.time(
             [bench.auditor, "run", EXAMPLES / "atlas.yaml"],
+            ["sh", _HERE / "xargs-peer.sh"],
+            [bench.python, "-P", _HERE / "floor_peer.py", "6"],
             ["sh", _HERE / "run-peer.sh"],
             [bench.python, "-P", _HERE / "testcontainers_peer.py"],
-            rounds=bench.rounds * 2,
         )
-        yield Comparison("run, Atlas", ours, "a shell script", script, 1 / 2)
+        yield Comparison("run, Atlas", ours, "`xargs -P6 docker run`", side_by_side, 1 / 1.5)
+        yield Comparison("run, Atlas", ours, "the floor: bare concurrent API calls", floor)
+        yield Comparison("run, Atlas", ours, "a shell script, one at a time", script, 1 / 2)
         yield Comparison("run, Atlas", ours, "testcontainers", library, 1 / 3)
         ours, floor = bench.time(
             [bench.auditor, "run", orch_file(bench.folder, 40), "--path=direct"],
@@ -85,23 +89,13 @@ def run_on_cluster(bench: Bench) -> Iterator[Comparison]:
 
 
 def scan(bench: Bench) -> Iterator[Comparison]:
-    with disposable_engine() as engine:
-        bench.environment["DOCKER_HOST"] = engine.url
+    with bench.engine() as engine:
         for count, at_most in ((200, 1.1), (1000, 1 / 1.5)):
             fill_with_containers(engine, count)
             as_json, table, script = bench.time(
                 [bench.auditor, "scan", *_JSON],
                 [bench.auditor, "scan"],
                 ["sh", _HERE / "scan-peer.sh", engine.daemon.cgroup],
-                rounds=bench.rounds * 2,
             )
             yield Comparison(f"scan, {count:,} containers", as_json, "a shell script", script, at_most, 150)
             yield Comparison(f"scan, {count:,}, as a table", table, "the same as JSON", as_json, 1.5)
-
-
-def usage(bench: Bench) -> Iterator[Comparison]:
-    with disposable_engine() as engine:
-        bench.environment["DOCKER_HOST"] = engine.url
-        fill_with_containers(engine, 200)
-        ours, peer = bench.time([bench.auditor, "scan", *_JSON], ["docker", "stats", "--no-stream"])
-        yield Comparison("scan with usage, 200 containers", ours, "docker stats --no-stream", peer, 1 / 7)

@@ -5,14 +5,17 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.engines import DisposableEngine, disposable_engine
 from harness.tools import ROOT, TOOLS
 
 Command = Sequence[str | Path]
 
+_MOST_ROUNDS = 20
 _V1_FILES = "/sys/fs/cgroup/cpu/cpu.cfs_quota_us /sys/fs/cgroup/memory/memory.limit_in_bytes"
 _V2_FILES = "/sys/fs/cgroup/cpu.max /sys/fs/cgroup/memory.max"
 
@@ -26,7 +29,7 @@ class Timing(NamedTuple):
 
 
 class Bench:
-    def __init__(self, folder: Path, rounds: int) -> None:
+    def __init__(self, folder: Path, rounds: int | None) -> None:
         self.folder = folder
         self.rounds = rounds
         self.python = folder / "venv/bin/python"
@@ -45,14 +48,23 @@ class Bench:
         install: Command = [self.python, "-m", "pip", "install", "-qq", ROOT, "testcontainers"]
         subprocess.run(install, check=True, env=self.environment)
 
-    def time(self, *commands: Command, rounds: int | None = None) -> list[Timing]:
-        """The median of each, after one round that warms the caches."""
-        turns = [[self._once(command) for command in commands] for _ in range(1 + (rounds or self.rounds))]
+    @contextmanager
+    def engine(self, *, network: bool = False) -> Iterator[DisposableEngine]:
+        """A new one, which the commands use."""
+        with disposable_engine(network=network) as engine:
+            self.environment["DOCKER_HOST"] = engine.url
+            yield engine
+
+    def time(self, *commands: Command, seconds: float = 12, least: int = 3) -> list[Timing]:
+        """The median of each, over the rounds that fit in `seconds`, after one that warms the caches."""
+        warming = sum(self._once(command).seconds for command in commands)
+        rounds = self.rounds or max(least, min(_MOST_ROUNDS, round(seconds / warming)))
+        turns = [[self._once(command) for command in commands] for _ in range(rounds)]
         return [
             Timing(
                 statistics.median(each.seconds for each in runs), max(each.peak_megabytes for each in runs)
             )
-            for runs in zip(*turns[1:], strict=True)
+            for runs in zip(*turns, strict=True)
         ]
 
     def _once(self, command: Command) -> Timing:
