@@ -148,6 +148,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     # The ID of the Nomad job whose group it is.
     job_id: str = ""
     project: ComposeProject | None = None
+    # A Compose service's resource settings, as JSON in Compose's own spelling, for its stand-in.
+    settings: bytes = b"{}"
     # A Compose service's name in its project. `name` says more where another project has the same one.
     # For Kubernetes, its object's name, and then that object's kind and the namespace that it names.
     # One with only a `generateName` cannot be looked up, and has no kind here.

@@ -99,6 +99,9 @@ def _compare(old: Record, new: Record, pairs: list[Pair]) -> Iterator[_Compared]
     always_limited = _always_limited(old)
     answering = [host for host in new.engines if host.error is None]
     seen_hosts = {mark for host in answering for mark in (host.identity, host.endpoint.url)} - {None}
+    # These take the control only when they lose a limit, so its absence is no change.
+    through_compose = {each.workload for each in new.replicas if each.path == "compose"}
+    through_compose -= {each.workload for each in new.replicas if each.path == "direct"}
     for before, after in pairs:
         if before and after:
             yield from _of_pair(before, after)
@@ -106,7 +109,7 @@ def _compare(old: Record, new: Record, pairs: list[Pair]) -> Iterator[_Compared]
             for check in _caps(after):
                 had_it = always_limited.get((workload_of(after), check.resource), False)
                 yield outcome_of_new(check, siblings_had_it=had_it), after, check.resource, None, check
-        elif before:
+        elif before and not (before.path == "direct" and before.workload in through_compose):
             host = old.engines[before.engine]
             # A run makes its own replicas, wherever it runs.
             looked = new.kind == "run" or not seen_hosts.isdisjoint((host.identity, host.endpoint.url))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from auditor import runtimes
 from auditor.jobs.recording import Caller
-from auditor.jobs.run import layout
+from auditor.jobs.run import control, layout
 from auditor.judge.catalogue.declarations import KUBERNETES_LIMIT_RANGE
 from auditor.lab import guard
 from auditor.model.host import Host
+from auditor.model.instance import Instance
 from auditor.model.placement import Node, Placed, Strategy
 from auditor.model.record import Policy
 from auditor.model.result import Finding, UsageError
@@ -54,10 +55,16 @@ class Job(NamedTuple):
     testbed: Testbed
     inputs: tuple[Input, ...]
     findings: tuple[Finding, ...]
+    # The workloads that take the control only if they lose a limit.
+    control_waits: frozenset[str]
 
     def pass_guard(self, most_containers: int) -> None:
         guard.check_count(layout.container_count(self.by_path, len(self.nodes or [None])), most_containers)
         self.testbed.pass_guard()
+
+    def in_order(self, rows: list[Instance]) -> list[Instance]:
+        order, paths = {each.name: index for index, each in enumerate(self.workloads)}, list(self.by_path)
+        return sorted(rows, key=lambda row: (order[row.workload], paths.index(row.path), row.number))
 
     def placed(self, host: Host, strategy: Strategy | None) -> Placed:
         if scheduler := self.testbed.scheduler:
@@ -89,4 +96,5 @@ def read_job(options: RunOptions, caller: Caller, folder: Callable[[], Path] | N
         findings = tuple(each for each in findings if each.code != KUBERNETES_LIMIT_RANGE.code)
     else:
         findings += (*lint.pod_limits(workloads), *lint.unsettled_limits(workloads))
-    return Job(workloads, by_path, nodes, testbed, (*inputs, *testbed.inputs), findings)
+    waiting = control.only_after_a_loss(workloads, options.paths, options.policy)
+    return Job(workloads, by_path, nodes, testbed, (*inputs, *testbed.inputs), findings, waiting)

@@ -21,6 +21,7 @@ from auditor.sources.compose.memory_settings import memory_settings
 from auditor.sources.compose.resources import (
     SPELLINGS,
     lookup,
+    resource_settings,
     service_requests,
     service_resources,
     service_style,
@@ -210,6 +211,7 @@ def _service(
         stack_ports=stack_ports,
         placement=placement.rules(service),
         project=project,
+        settings=json.dumps(resource_settings(service)).encode(),
         service=name,
         full_name=f"{project.name}/{name}",
         container_name=service.get("container_name"),

@@ -1,6 +1,6 @@
 """One resolved service's resources, as `compose config` or `docker stack config` prints them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from auditor.model.resources import Requests, Resource, Resources, quota_nano_cpus
@@ -20,6 +20,31 @@ SPELLINGS: dict[Resource, tuple[tuple[str, ...], ...]] = {
     "cpu_shares": (("cpu_shares",),),
     "memory_reservation": ((*_RESERVATIONS, "memory"), ("mem_reservation",)),
 }
+# What a stand-in takes from a service.
+_SERVICE_KEYS = (
+    "cpus",
+    "cpu_quota",
+    "cpu_period",
+    "cpu_shares",
+    "cpuset",
+    "cpu_count",
+    "cpu_percent",
+    "mem_limit",
+    "memswap_limit",
+    "mem_reservation",
+    "pids_limit",
+)
+_DEPLOY_KEYS = {"limits": ("cpus", "memory", "pids"), "reservations": ("cpus", "memory")}
+
+
+def resource_settings(service: Mapping[str, Any]) -> dict[str, Any]:
+    """The resource settings of a resolved service, each as its resolver spelled it."""
+    resources = {
+        block: kept
+        for block, keys in _DEPLOY_KEYS.items()
+        if (kept := _only(lookup(service, "deploy", "resources", block) or {}, keys))
+    }
+    return {**_only(service, _SERVICE_KEYS), "deploy": {"resources": resources} if resources else {}}
 
 
 def service_resources(service: Mapping[str, Any]) -> Resources:
@@ -57,6 +82,10 @@ def lookup(service: Mapping[str, Any], *path: str) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, Mapping) else None
     return value
+
+
+def _only(fields: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return {key: fields[key] for key in keys if fields.get(key) is not None}
 
 
 def _positive(value: Any) -> int | None:

@@ -9,10 +9,10 @@ from auditor.model.host import Host
 from auditor.model.resources import Requests, Resources
 from auditor.model.workload import Constraint
 from auditor.runtimes.docker.lab import DockerLab
-from auditor.runtimes.docker.paths.compose_file import Settings, resource_settings
+from auditor.runtimes.docker.paths.compose_file import Settings
 from auditor.runtimes.docker.paths.services import ReplicaGroup
 from auditor.runtimes.docker.swarm.objects import STACK_LABEL
-from auditor.sources.compose.resources import lookup, service_requests, service_resources
+from auditor.sources.compose.resources import lookup, resource_settings, service_requests, service_resources
 
 _KUBERNETES_KEYS = {"kubernetes.io/hostname": "node.hostname", "kubernetes.io/os": "node.platform.os"}
 _OPERATORS = {"in": "==", "not-in": "!="}

@@ -58,7 +58,7 @@ def test_rounding_raises_no_false_alarm(run, engine, project):
         },
     )
 
-    ran = run(folder)
+    ran = run(folder, "--expect=direct=enforced")
 
     assert (ran.status, ran.verdicts("compose"), ran.verdicts("direct")) == (0, {"enforced"}, {"enforced"})
     assert ran.values("compose", "memory", "float")["kernel"] == 99_999_744
