@@ -15,7 +15,7 @@ from auditor.lab.entries import Ended, Folder, PrivateEngine, Process, Teardown,
 from auditor.lab.journal import Journal
 from auditor.lab.owner import Found, Owner
 from auditor.lab.ownership import Ownership
-from auditor.lab.sweep import Sweep
+from auditor.lab.sweep import WORKERS, Sweep
 from auditor.model.record import OwnedObject
 
 _ENGINES_AT_ONCE = 16
@@ -51,7 +51,7 @@ def clean_up(
         return Cleaned(sweep.run(remove=remove, patient=not engine.private), sweep.strangers)
 
     # A deployer that still runs would go on making things.
-    report = _end_programs(journal, remove)
+    report = end_programs(journal, remove)
     for engine in used:
         if remove and any(claim.mark for claim in Ownership(journal, engine.engine).open_claims):
             # See what a deployment that was cut short has made, before its teardown hides that.
@@ -81,7 +81,7 @@ def clean_up(
     return Cleaned(report + local, [found for cleaned in swept for found in cleaned.strangers], said)
 
 
-def _end_programs(journal: Journal, remove: bool) -> list[OwnedObject]:
+def end_programs(journal: Journal, remove: bool = True) -> list[OwnedObject]:
     ended = {each.leader for each in journal.entries(Ended)}
     leaders = [leader for leader in journal.entries(Process) if leader not in ended]
     if not leaders:
@@ -101,8 +101,12 @@ def _tear_down(journal: Journal, remove: bool) -> tuple[list[OwnedObject], list[
     too_late = any(not cgroups.trees(each.cgroup) for each in journal.entries(PrivateEngine))
     report: list[OwnedObject] = []
     said: list[str] = []
-    for number, teardown in enumerate(journal.entries(Teardown), 1):
-        failure, words = _failure_of(journal, teardown) if remove else ("has not run", None)
+    teardowns = journal.entries(Teardown)
+    outcomes: list[tuple[str | None, str | None]] = [("has not run", None)] * len(teardowns)
+    if remove:
+        with ThreadPoolExecutor(WORKERS if all(each.parallel for each in teardowns) else 1) as pool:
+            outcomes = list(pool.map(partial(_failure_of, journal), teardowns))
+    for number, (failure, words) in enumerate(outcomes, 1):
         name = f"{owned_name(journal.run_id)}-{number}"
         if failure is None or (remove and too_late):
             report.append(OwnedObject("deployment", name, True))

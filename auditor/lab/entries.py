@@ -110,6 +110,8 @@ class Teardown(_Entry, frozen=True):
     # Only the variables that we add.
     environment: dict[str, str | None]
     timeout: float
+    # The user has said that it may run beside the others.
+    parallel: bool = False
 
 
 Entry = (

@@ -144,9 +144,12 @@ class Lab:
         self._owned.add(found.id)
         self.session.journal.note(Made(self.index, found.kind, found.id, found.name))
 
-    def collect(self, claim: Claim, *, settle: bool = True) -> list[Found]:
+    def labelled(self, kind: ObjectKind) -> list[Found]:
+        return self.owner.labelled(kind, f"{RUN_LABEL}={self.session.run_id}")
+
+    def collect(self, claim: Claim, *, settle: bool = True, among: list[Found] | None = None) -> list[Found]:
         """Find what another program has made under a claim. Leave it open if more may come."""
-        listed = self.owner.labelled(claim.kind, f"{RUN_LABEL}={self.session.run_id}")
+        listed = self.labelled(claim.kind) if among is None else among
         found = [each for each in listed if is_claimed(claim, each)]
         self._owned.update(each.id for each in found)
         made = [Made(self.index, each.kind, each.id, each.name, claim.mark) for each in found]

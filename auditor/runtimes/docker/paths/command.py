@@ -2,9 +2,11 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from itertools import filterfalse
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,6 +16,7 @@ from auditor.lab.owner import Found
 from auditor.lab.ownership import is_claimed
 from auditor.lab.processes import Finished
 from auditor.lab.stand_in import SCRIPT
+from auditor.lab.sweep import WORKERS
 from auditor.model.instance import Instance
 from auditor.model.record import Deployer, ObjectKind, PlannedObject
 from auditor.model.result import InputError, Problem, UsageError
@@ -24,7 +27,7 @@ from auditor.runtimes.docker.paths import Deployment
 from auditor.runtimes.docker.paths.compose_file import PROJECT_VARIABLES, Settings, settings_by_compose
 from auditor.runtimes.docker.paths.deployer_file import DeployerFile, filled_in, read_deployer
 from auditor.runtimes.docker.paths.manifests import MANIFESTS, Subject
-from auditor.runtimes.docker.paths.programs import Program, write_file
+from auditor.runtimes.docker.paths.programs import Program, run_together, write_file
 from auditor.runtimes.docker.paths.services import ReplicaGroup, refuse_publishing, services_of
 
 _KINDS: tuple[ObjectKind, ...] = ("service", "container", "volume", "network")
@@ -34,7 +37,7 @@ _PAUSE = 0.1
 _MOST_FAILURES = 3
 _UNPROVEN = (
     "a container has the run's label, but nothing shows that the deploy command made it: "
-    "put {name} in its name, or print its ID"
+    "put {name} in its name"
 )
 
 
@@ -64,8 +67,15 @@ def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
     return Deployment(Deployer("command", file.name), deploy, planned, (file.input,), needs_network=True)
 
 
+class _Call(NamedTuple):
+    service: ReplicaGroup
+    claims: list[Claim]
+    program: Program
+    run: Callable[[], Finished]
+
+
 class _Commands:
-    """The commands run for one service at a time, which is what tells whose a container is."""
+    """One service at a time, any new container is that service's. Side by side, only {name} tells."""
 
     def __init__(
         self, lab: DockerLab, options: PathOptions, file: DeployerFile, settings: dict[str, Settings]
@@ -80,31 +90,44 @@ class _Commands:
     def deploy(self, services: list[ReplicaGroup]) -> Iterator[Instance]:
         lab = self._lab
         by_image = [lab.claim("container", "*", image=lab.image_id)] if lab.image_is_own else []
+        at_once = WORKERS if self._file.parallel else 1
         failures: list[DeployerError] = []
-        for service in services:
-            name = lab.unguessable_name()
-            # The commands choose the names, and put this one into them or into a label.
-            by_name = [lab.claim(kind, "*", mark=name) for kind in _KINDS]
-            program, finished, printed = self._run(service, name)
-            containers: list[str] = []
-            if finished.status == 0:
-                containers = self._await_containers(service, [*by_name, *by_image], printed)
-                yield from self._rows(service, containers)
-            else:
-                # One manifest that it refuses must not hide the others.
-                failures.append(program.failure(finished))
-                self._seen.update(self._claimed([*by_name, *by_image]))
-            self._collect(by_name, complete=len(containers) >= len(service.planned))
-            if finished.status is None or len(failures) == _MOST_FAILURES:
+        for start in range(0, len(services), at_once):
+            calls = [self._prepared(service) for service in services[start : start + at_once]]
+            endings = run_together(lab, [call.run for call in calls])
+            deadline = time.monotonic() + self._file.wait
+            made: dict[str, list[str]] = {}
+            for call, finished in zip(calls, endings, strict=True):
+                claims, printed = [*call.claims, *by_image], self._printed(finished.stdout)
+                if self._file.parallel:
+                    # Another command may have made a container that has the image, or that this one listed.
+                    claims, printed = call.claims, []
+                if finished.status == 0:
+                    made[call.service.name] = self._await_containers(call.service, claims, printed, deadline)
+                else:
+                    # One manifest that it refuses must not hide the others.
+                    failures.append(call.program.failure(finished))
+                    self._seen.update(self._claimed(claims))
+            listing = cache(lab.labelled)
+            for call in calls:
+                containers = made.get(call.service.name)
+                if containers is not None:
+                    yield from self._rows(call.service, containers)
+                self._collect(
+                    call.claims, listing, complete=len(containers or ()) >= len(call.service.planned)
+                )
+            if any(finished.status is None for finished in endings) or len(failures) >= _MOST_FAILURES:
                 break
-        self._collect(by_image, complete=not self._more_may_come)
+        self._collect(by_image, lab.labelled, complete=not self._more_may_come)
         if failures:
             raise failures[0]
 
-    def _collect(self, claims: list[Claim], *, complete: bool) -> None:
+    def _collect(
+        self, claims: list[Claim], listing: Callable[[ObjectKind], list[Found]], *, complete: bool
+    ) -> None:
         # A container that is late may yet come, and a Swarm service goes on replacing its own.
         for claim in claims:
-            made = self._lab.collect(claim, settle=complete)
+            made = self._lab.collect(claim, settle=complete, among=listing(claim.kind))
             complete &= not (claim.kind == "service" and made)
         self._more_may_come |= not complete
 
@@ -114,26 +137,30 @@ class _Commands:
         if not containers and any(
             found.id not in self._seen and found.runs(self._lab.image_id) for found in self._labelled()
         ):
-            yield from service.unmade(state="untried", reason=_UNPROVEN)
+            other_way = "set `parallel: false`" if self._file.parallel else "print its ID"
+            yield from service.unmade(state="untried", reason=f"{_UNPROVEN}, or {other_way}")
             return
-        reason = (
-            f"no container with the label and {{name}}, or a printed ID, came within {self._file.wait:g} s"
-        )
+        signs = "the label and {name}" + ("" if self._file.parallel else ", or a printed ID,")
+        reason = f"no container with {signs} came within {self._file.wait:g} s"
         yield from service.unmade(len(containers), state="not-running", reason=reason)
 
-    def _run(self, service: ReplicaGroup, name: str) -> tuple[Program, Finished, list[str]]:
-        """The list has the containers whose IDs it printed."""
-        lab, file, values = self._lab, self._file, self._values(service, name)
+    def _prepared(self, service: ReplicaGroup) -> _Call:
+        """Journal all that it may make, and its teardown."""
+        lab, file, name = self._lab, self._file, self._lab.unguessable_name()
+        # The commands choose the names, and put this one into them or into a label.
+        claims = [lab.claim(kind, "*", mark=name) for kind in _KINDS]
+        values = self._values(service, name)
         variables = {f"AUDITOR_{key.upper()}": value for key, value in values.items()}
         program = Program(
             lab, self._options, f"The deploy command of {file.name}", PROJECT_VARIABLES | variables
         )
-        teardown = filled_in(file.teardown, values)
+        teardown, timeout = filled_in(file.teardown, values), self._options.deploy_timeout
         lab.session.journal.write(
-            Teardown(teardown, file.directory, program.environment, self._options.deploy_timeout)
+            Teardown(teardown, file.directory, program.environment, timeout, file.parallel)
         )
-        finished = program.run(filled_in(file.deploy, values), file.directory)
-        return program, finished, self._printed(finished.stdout)
+        return _Call(
+            service, claims, program, partial(program.run, filled_in(file.deploy, values), file.directory)
+        )
 
     def _values(self, service: ReplicaGroup, name: str) -> dict[str, str]:
         lab, resources = self._lab, service.resources
@@ -173,8 +200,9 @@ class _Commands:
                 printed.append(container.id)
         return printed
 
-    def _await_containers(self, service: ReplicaGroup, claims: list[Claim], printed: list[str]) -> list[str]:
-        deadline = time.monotonic() + self._file.wait
+    def _await_containers(
+        self, service: ReplicaGroup, claims: list[Claim], printed: list[str], deadline: float
+    ) -> list[str]:
         while True:
             new = [
                 each for each in dict.fromkeys([*self._claimed(claims), *printed]) if each not in self._seen
@@ -188,7 +216,7 @@ class _Commands:
         return [found.id for found in self._labelled() if any(is_claimed(claim, found) for claim in claims)]
 
     def _labelled(self) -> list[Found]:
-        listed = self._lab.owner.labelled("container", f"{RUN_LABEL}={self._lab.session.run_id}")
+        listed = self._lab.labelled("container")
         return sorted(filterfalse(self._of_another_path, listed), key=lambda found: found.name)
 
     def _of_another_path(self, found: Found) -> bool:

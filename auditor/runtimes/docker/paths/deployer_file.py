@@ -39,6 +39,7 @@ class _Written(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=80)] | None = None
     manifest: Dialect | None = None
     wait: Annotated[float, Meta(ge=0, le=86400)] = 2.0
+    parallel: bool = False
 
 
 class DeployerFile(NamedTuple):
@@ -49,6 +50,8 @@ class DeployerFile(NamedTuple):
     manifest: Dialect | None
     # Seconds to wait for the containers, once the deploy command has returned.
     wait: float
+    # The commands may run for several workloads at once.
+    parallel: bool
     # The commands run in the file's own folder.
     directory: str
     input: Input
@@ -79,6 +82,7 @@ def read_deployer(name: str) -> DeployerFile:
         teardown,
         written.manifest,
         written.wait,
+        written.parallel,
         directory,
         Input(source.name, source.sha256),
     )

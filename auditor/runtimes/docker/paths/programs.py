@@ -1,15 +1,19 @@
 """Run a real deployer against the lab's engine."""
 
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from auditor.lab.cleanup import end_programs
 from auditor.lab.processes import Finished, run_program
 from auditor.model.host import TlsFiles
 from auditor.runtimes.deployment import DeployerError, PathOptions
 from auditor.runtimes.docker.lab import DockerLab
 
+_PAUSE = 0.05
 _FROM_FILE = 'file=$1; shift; exec "$@" < "$file"'
 
 
@@ -94,6 +98,22 @@ class Program:
                 "Check it, or raise --deploy-timeout."
             )
         return DeployerError(f"{self.name} {finished.ending}. Its own message is on standard error.")
+
+
+def run_together(lab: DockerLab, calls: Sequence[Callable[[], Finished]]) -> list[Finished]:
+    """However this ends, none of them is still running, or yet to start, when the clean-up begins."""
+    if len(calls) == 1:
+        return [calls[0]()]
+    pool = ThreadPoolExecutor(len(calls))
+    try:
+        return list(pool.map(lambda call: call(), calls))
+    finally:
+        # It also waits for a call whose submission was interrupted.
+        closing = threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True})
+        closing.start()
+        while closing.is_alive():
+            end_programs(lab.session.journal)
+            closing.join(_PAUSE)
 
 
 @contextmanager

@@ -175,3 +175,42 @@ def test_the_teardown_runs_after_a_crash(engine, deployer, orch_file, is_alive, 
 
     wait_until(lambda: not engine.container_ids(), "the teardown has run")
     assert not is_alive(tmp_path / "pid")
+
+
+def _meeting(folder):
+    """A line of shell that ends only once two commands have reached it."""
+    folder.mkdir()
+    return f'touch {folder}/$AUDITOR_NAME; until [ "$(ls {folder} | wc -l)" = 2 ]; do sleep 0.05; done'
+
+
+def test_side_by_side_a_printed_id_does_not_say_whose_a_container_is(
+    run, engine, deployer, project, tmp_path
+):
+    unnamed = 'docker run -d --network none --label "$AUDITOR_LABEL"'
+    deploy = (
+        f'if [ "$AUDITOR_PIDS" = 0 ]; then {LABELLED} {MEMORY} {SLEEP}; else {unnamed} {MEMORY} {SLEEP}; fi; '
+        f'{_meeting(tmp_path / "up")}; docker ps -q --no-trunc -f "label=$AUDITOR_LABEL"'
+    )
+    options = deployer(deploy, _meeting(tmp_path / "down"), parallel=True, wait=0)
+
+    ran = run(project(db={"mem_limit": "64m", "pids_limit": 20}, web={"mem_limit": "32m"}), *options)
+
+    assert (ran.verdicts("command", "db"), ran.verdicts("command", "web")) == ({"unchecked"}, {"enforced"})
+    assert (ran.status, len(ran.rows("command"))) == (3, 2)
+    assert "put {name} in its name" in ran.reason("command", "db")
+    assert (ran.record["cleanup"]["verified"], engine.container_ids()) == (True, set())
+
+
+def test_an_interruption_ends_every_command_that_runs_side_by_side(
+    engine, deployer, project, is_alive, tmp_path
+):
+    (pids := tmp_path / "pids").mkdir()
+    deploy = f"{LABELLED} {SLEEP}; echo $$ > {tmp_path}/$$; mv {tmp_path}/$$ {pids}; exec sleep 600"
+    arguments = ["run", project(db={"cpus": 1}, web={"cpus": 1}), *deployer(deploy, parallel=True)]
+
+    with subprocess.Popen([sys.executable, "-m", "auditor", *arguments], cwd=tmp_path) as process:
+        wait_until(lambda: len(list(pids.iterdir())) == 2, "both commands hang")
+        process.terminate()
+
+    assert (process.returncode, engine.container_ids()) == (3, set())
+    assert not any(map(is_alive, pids.iterdir()))
