@@ -6,12 +6,13 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from auditor.model.result import AuditorError, InputError, Problem
 from auditor.model.workload import ComposeProject
 from auditor.sources.compose.layers import Layers
-from auditor.sources.compose.program import check_in_sight, find_compose
+from auditor.sources.compose.program import Answer, Program, ask_for_json, check_in_sight, find_compose
 
 CONFIG_SECONDS = 60.0
 
@@ -48,7 +49,9 @@ def resolve(
     Compose's own refusal is an `InputError`, with those values hidden. `layers` saves a second reading.
     """
     environment = {**os.environ, **variables} if variables else None
-    status, output, errors = run_config(project, ["--format", "json", *options], timeout, environment)
+    status, output, errors = ask_for_json(
+        partial(run_config, project, ["--format", "json", *options], timeout, environment)
+    )
     if status != 0:
         check_in_sight(find_compose()[0], project)
         raise RefusedError(errors.decode(errors="replace"), layers or Layers(project))
@@ -59,10 +62,14 @@ def resolve(
 
 
 def run_config(
-    project: ComposeProject, options: Sequence[str], timeout: float, environment: Mapping[str, str] | None
-) -> tuple[int, bytes, bytes]:
-    """Its status, output and errors. Both texts may hold secrets."""
-    arguments = [*find_compose(), *project_arguments(project), "config", *options]
+    project: ComposeProject,
+    options: Sequence[str],
+    timeout: float,
+    environment: Mapping[str, str] | None,
+    program: Program = (),
+) -> Answer:
+    """Both texts may hold secrets."""
+    arguments = [*(program or find_compose()), *project_arguments(project), "config", *options]
     pipe = subprocess.PIPE
     # In a group of its own, so that a deadline also ends the plug-in that the docker CLI starts.
     with subprocess.Popen(

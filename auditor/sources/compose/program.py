@@ -3,30 +3,58 @@
 import os
 import shutil
 import subprocess
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
 
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import ComposeProject
 
 _PROBE_SECONDS = 20
+# The docker CLI's own, for options that it does not know, as when it has no Compose to hand them to.
+_CLI_USAGE_STATUS = 125
+
+Program = tuple[str, ...]
+# A status, the output and the errors.
+Answer = tuple[int, bytes, bytes]
+
+# By PATH and by DOCKER_CONFIG, where the CLI finds its plug-ins.
+_found: dict[tuple[str | None, str | None], Program] = {}
+
+
+def _search_key() -> tuple[str | None, str | None]:
+    return os.environ.get("PATH"), os.environ.get("DOCKER_CONFIG")
+
+
+def _standalone() -> list[str]:
+    return list(filter(None, (shutil.which("docker-compose", path=folder) for folder in os.get_exec_path())))
+
+
+def _candidates() -> list[Program]:
+    plug_in: list[Program] = [(docker, "compose")] if (docker := shutil.which("docker")) else []
+    return plug_in + [(program,) for program in _standalone()]
+
+
+def ask_for_json(ask: Callable[[Program], Answer]) -> Answer:
+    """Ask the program that `find_compose` gives. One that answers in JSON is spared the search's probe."""
+    answers: dict[Program, Answer] = {}
+    for candidate in () if _search_key() in _found else _candidates():
+        try:
+            status, output, _ = answers[candidate] = ask(candidate)
+        except OSError:
+            break
+        if status == 0 and output.startswith(b"{"):
+            _found[_search_key()] = candidate
+        if status != _CLI_USAGE_STATUS:
+            break
+    program = tuple(find_compose())
+    return answers.get(program) or ask(program)
 
 
 def find_compose() -> list[str]:
     """The arguments that start Compose v2 or later: `docker compose`, or else a `docker-compose` on PATH."""
-    return list(_search(tuple(os.get_exec_path()), os.environ.get("DOCKER_CONFIG")))
-
-
-@cache
-def _search(folders: tuple[str, ...], docker_config: str | None) -> tuple[str, ...]:
-    """`docker_config` is part of the cache's key, since the CLI finds its plug-ins there."""
-    docker = shutil.which("docker", path=os.pathsep.join(folders))
-    standalone = list(filter(None, (shutil.which("docker-compose", path=folder) for folder in folders)))
-    candidates: list[tuple[str, ...]] = [(docker, "compose")] if docker else []
-    candidates += [(program,) for program in standalone]
-    for candidate in candidates:
-        if _prints_json(candidate):
-            return candidate
+    if program := _found.get(_search_key()) or next(filter(_prints_json, _candidates()), None):
+        return list(_found.setdefault(_search_key(), program))
+    standalone = _standalone()
     too_old = f" {standalone[0]} is too old: it has no `config --format`." if standalone else ""
     message = (
         f"Compose files are read by Docker Compose v2 or later, and none was found.{too_old} Install the "
@@ -35,7 +63,7 @@ def _search(folders: tuple[str, ...], docker_config: str | None) -> tuple[str, .
     raise AuditorError(Problem("tool", message))
 
 
-def _prints_json(candidate: tuple[str, ...]) -> bool:
+def _prints_json(candidate: Program) -> bool:
     """By feature, since some builds call their version `dev`. An old docker CLI prints its own help here."""
     try:
         done = subprocess.run(

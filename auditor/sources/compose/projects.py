@@ -55,7 +55,7 @@ def read(
         found = [each for each in found if each in touched or each in overlays.values()]
     readings: list[Callable[[], Declarations]] = [partial(reader.read_named, each, options) for each in asked]
     readings += [partial(reader.read, layers, options) for layers in found if layers not in overlays]
-    if readings:
+    if len(readings) > 1:
         # Once, before every thread looks for it.
         find_compose()
     parts = read_side_by_side(readings)
