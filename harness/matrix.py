@@ -13,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from auditor.lab.stand_in import search_path
 from harness.docker28 import like_29
 from harness.tools import ROOT, TOOLS, conda_install
 
@@ -68,7 +69,7 @@ def _python(name: str, leg: Leg) -> Path:
 
 def _passes(name: str, options: list[str]) -> bool:
     leg, started = LEGS[name], time.monotonic()
-    path = os.pathsep.join(map(str, [*leg.programs(), TOOLS / "bin", os.environ["PATH"]]))
+    path = os.pathsep.join(map(str, [*leg.programs(), TOOLS / "bin", search_path()]))
     pytest = [
         str(_python(name, leg)),
         "-m",
@@ -78,7 +79,10 @@ def _passes(name: str, options: list[str]) -> bool:
         "-k",
         leg.tests,
     ]
-    passed = subprocess.run([*pytest, *options], cwd=ROOT, env=os.environ | {"PATH": path}).returncode == 0
+    environment = os.environ | {"PATH": path}
+    for program in ("dockerd", "docker-compose", "podman"):
+        subprocess.run([program, "--version"], env=environment, check=True)
+    passed = subprocess.run([*pytest, *options], cwd=ROOT, env=environment).returncode == 0
     print(f"{name}: {'passed' if passed else 'FAILED'}, {time.monotonic() - started:.0f} s", flush=True)
     return passed
 

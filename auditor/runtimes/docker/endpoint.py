@@ -111,7 +111,7 @@ def _endpoint(url: str, tls: TlsFiles | None, context: str | None = None) -> End
         port = parts.port
     except ValueError:
         raise refusal from None
-    if scheme == "ssh" and parts.hostname and not (parts.query or parts.fragment):
+    if scheme == "ssh" and parts.hostname and not (parts.query or parts.fragment or "%00" in url):
         # The user name is part of an ssh address; nothing else before an `@` is ever sent.
         return Endpoint(re.sub(r"(?<=://)([^/@:]*):[^/]*@", r"\1@", url), context=context)
     if scheme not in ("tcp", "http", "https") or port == 0:
