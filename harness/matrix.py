@@ -41,7 +41,7 @@ LEGS = {
     "newest": Leg(like_29, f"not {_CLUSTERS} and not podman and not mypy", python="3.15"),
     "oldest": Leg(
         _from_conda("oldest-compose", "docker-compose", "2.26.0"),
-        f"(not system or compose or projects or mutual) and not {_CLUSTERS} and not podman",
+        f"(not system or compose or projects or mutual) and not ({_CLUSTERS} or podman or new_compose)",
         python="3.11",
         oldest_libraries=True,
     ),

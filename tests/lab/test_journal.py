@@ -85,7 +85,7 @@ def test_a_write_that_the_disk_cut_short_does_not_spoil_the_next(monkeypatch):
     "tail",
     [
         b'\n{"entry":"Snapshot","id":"1"}',
-        b'\n{"entry":"Claim","engine":0,"kind":"pod","name":"*"}',
+        b'\n{"entry":"Claim","engine":0,"kind":"balloon","name":"*"}',
         b'\n{"entry":"Claim","engine":0,"kind":"volume","name":"*","only_if":"x"}',
         b'\n{"entry":"Claim","engi\n{"entry":"Folder","path":"/x"}',
         b"\nnot json",

@@ -91,6 +91,7 @@ def test_projects_that_an_engine_cannot_tell_apart_are_refused(scan):
     assert "one at a time" in scan(Path(files[0]).parent).record["errors"][0]["message"]
 
 
+@pytest.mark.new_compose
 def test_a_job_that_succeeded_is_finished_and_any_other_end_is_not(engine, scan):
     done = IDLE | {"command": ["sleep", "0"]}
     awaits = {"depends_on": {"migrate": {"condition": "service_completed_successfully"}}}

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -54,6 +55,11 @@ def read(tmp_path, monkeypatch):
     return read
 
 
+def gist(message):
+    """Without what differs between releases of Compose."""
+    return re.sub(r"[':]| is(?= not)", "", message).lower().replace("properties", "property")
+
+
 def findings(declared):
     return [(finding.code, finding.severity, finding.line) for finding in declared.findings]
 
@@ -65,7 +71,8 @@ def test_agrees_with_compose(row, read):
             read(row["files"])
         (problem,) = raised.value.problems
         assert (problem.file, problem.line in (4, 7)) == ("compose.yaml", True)
-        assert row.get("error", "negative").removeprefix("validating $DIR/compose.yaml: ") in problem.message
+        error = row.get("error", "negative").removeprefix("validating $DIR/compose.yaml: ")
+        assert gist(error) in gist(problem.message)
         return
     declared = read(row["files"])
     assert {
@@ -231,7 +238,7 @@ def test_environment_values_are_never_quoted(read, monkeypatch, setting, dotenv)
         ("volumes: ['${S}']", "zq::::"),
         ("env_file: ${S}", "zq"),
         ("env_file: ${S}\n    hostname: zq", "zq"),
-        ("environment: ['zq =1']", ""),
+        pytest.param("environment: ['zq =1']", "", marks=pytest.mark.new_compose),
     ],
 )
 def test_short_and_unquoted_values_are_hidden_too(read, setting, value):
@@ -261,7 +268,7 @@ def test_names_that_are_not_utf8_are_refused(read, options):
 @pytest.mark.parametrize(
     ("setting", "category", "line"),
     [
-        ("ports:\n    - '80'\n    - 70000:80", "range", 6),
+        pytest.param("ports:\n    - '80'\n    - 70000:80", "range", 6, marks=pytest.mark.new_compose),
         ("ports: [{target: 70000}]", "range", 4),
         ("mem_limit: 128Mi", "quantity", 4),
         ("mem_limits: 1g", "unknown-field", 4),

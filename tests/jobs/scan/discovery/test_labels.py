@@ -78,6 +78,7 @@ def test_a_pipe_or_a_device_is_not_opened(tmp_path, no_compose, where, make):
         read(tmp_path, None if where == "compose.yaml" else web(env_file="web.env") | {"include": included})
 
 
+@pytest.mark.new_compose
 def test_an_env_file_that_a_variable_names_is_not_opened(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / ".env").write_text("WHICH=pipe")
@@ -97,6 +98,7 @@ def test_compose_itself_is_told_to_fetch_nothing(tmp_path, listener):
         assert (status != 0, b"disabled" in errors) == (True, True)
 
 
+@pytest.mark.new_compose
 def test_a_provider_is_not_run_and_a_dot_env_steers_nothing(tmp_path, listener):
     provider = tmp_path / "provider"
     provider.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
