@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, ParamSpec, Protocol, 
 
 from auditor import options
 from auditor.model.result import InputError, Status
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.options import policy
 from auditor.options.run import run_options
 from auditor.options.scan import scan_options
@@ -94,7 +95,7 @@ def verify(
     host: options.Host = None,
     context: options.Context = None,
     kube_context: options.KubeContext = None,
-    timeout: options.Timeout = options.TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     config: policy.UnusedConfig = None,
 ) -> "CleanupResult":
     """Check that a record's objects are gone, and that its verdicts follow from its observations.

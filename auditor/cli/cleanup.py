@@ -6,6 +6,7 @@ from auditor import options
 from auditor.cli.options import Format, Output
 from auditor.cli.output import finish, say
 from auditor.model.result import Result
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.options import policy
 
 EXAMPLES = ("auditor cleanup --dry-run", "auditor cleanup", "auditor cleanup --run 20270102-101500-3fa85f64")
@@ -24,7 +25,7 @@ def command(
     host: options.Host = None,
     context: options.Context = None,
     kube_context: options.KubeContext = None,
-    timeout: options.Timeout = options.TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     config: policy.UnusedConfig = None,
     format_name: Format = "table",
     output: Output = None,

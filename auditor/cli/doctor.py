@@ -2,6 +2,7 @@ from auditor import options
 from auditor.cli.options import Format, Output
 from auditor.cli.output import finish
 from auditor.model.result import Result, UsageError
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.options import kube as cluster
 from auditor.options import policy
 
@@ -18,7 +19,7 @@ def command(
     kube: cluster.Kube = False,
     kube_context: cluster.KubeContext = None,
     insecure_kubelets: cluster.InsecureKubelets = False,
-    timeout: options.Timeout = options.TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     fail_on: options.FailOn = None,
     config: options.Config = None,
     format_name: Format = "table",

@@ -36,8 +36,8 @@ from auditor.lab.owner import Found, Owner
 from auditor.model.host import Endpoint, Host
 from auditor.model.record import CleanupResult, OwnedObject, Record
 from auditor.model.result import AuditorError, Finding, Problem, Status, UsageError
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.record import partial_path, read_record
-from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
 
 def recover(

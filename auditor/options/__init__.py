@@ -34,7 +34,6 @@ Texts = str | Iterable[str] | None
 Files = File | Iterable[File] | None
 _PLAIN: dict[object, object] = {Texts: list[str], Files: list[str], File | None: str | None}
 
-TIMEOUT = 30.0
 SECONDS = (0.1, 86_400)
 
 Declarations = Annotated[Files, Flag("orch, Compose, Kubernetes or Nomad files, a folder, or -.", "FILE...")]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from auditor import options
 from auditor.model.result import UsageError
+from auditor.model.timeouts import DEFAULT_DEPLOY_TIMEOUT, DEFAULT_TIMEOUT
 from auditor.options import File, Files, Flag, Texts, many, policy
 
 if TYPE_CHECKING:
@@ -46,10 +47,10 @@ def run_options(
     max_containers: Annotated[int, Flag("Refuse a larger run.", "N", (1, float("inf")))] = 200,
     dry_run: Annotated[bool, Flag("List what would be made, and make nothing.")] = False,
     evidence: Annotated[File | None, Flag("Where the record goes.", "DIR")] = "evidence/runs",
-    timeout: options.Timeout = options.TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     deploy_timeout: Annotated[
         float, Flag("Deadline for a real deployer.", "SECONDS", options.SECONDS)
-    ] = 120.0,
+    ] = DEFAULT_DEPLOY_TIMEOUT,
     dialect: options.Dialect = None,
     env_file: options.EnvFile = None,
     profile: options.Profile = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from auditor import options
 from auditor.model.result import UsageError
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.options import File, Files, Flag, Texts, many, policy
 from auditor.options import kube as cluster
 
@@ -39,7 +40,7 @@ def scan_options(
     fail_on: options.FailOn = None,
     config: options.Config = None,
     evidence: Annotated[File | None, Flag("Also keep the record here.", "DIR")] = None,
-    timeout: options.Timeout = options.TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     dialect: options.Dialect = None,
     env_file: options.EnvFile = None,
     profile: options.Profile = None,

@@ -14,8 +14,9 @@ from auditor.model.instance import Instance
 from auditor.model.record import Deployer, PlannedObject
 from auditor.model.resources import Resource, Resources
 from auditor.model.result import AuditorError, Finding, Problem
+from auditor.model.timeouts import DEFAULT_DEPLOY_TIMEOUT, DEFAULT_TIMEOUT
 from auditor.model.workload import Input, Port, Workload
-from auditor.runtimes.interface import DEFAULT_TIMEOUT, Progress, Runtime
+from auditor.runtimes.interface import Progress, Runtime
 from auditor.units.display import NANO
 
 
@@ -88,7 +89,7 @@ class PathOptions(NamedTuple):
     pull: bool = False
     # For each call to the runtime, and for a deployer.
     timeout: float = DEFAULT_TIMEOUT
-    deploy_timeout: float = 120.0
+    deploy_timeout: float = DEFAULT_DEPLOY_TIMEOUT
 
 
 class Testbed(Access, Protocol):

@@ -7,13 +7,13 @@ from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.record import StandInImage
 from auditor.model.result import Finding
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.model.workload import Container, Input, Workload
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
     from auditor.model.diagnosis import Diagnosis
 
-DEFAULT_TIMEOUT = 30.0
 
 Progress = Callable[[str], None]
 

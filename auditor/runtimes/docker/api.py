@@ -16,10 +16,10 @@ from auditor.lab.errors import (
     UnreachableError,
 )
 from auditor.model.host import Endpoint
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.privacy import without_credentials
 from auditor.runtimes.docker.transport import base_path, open_pool
 from auditor.runtimes.http import FAILURES, root_cause
-from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | Mapping[str, list[str]]]

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 from auditor.lab.errors import RefusedError
 from auditor.model.host import Endpoint
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.runtimes.docker.api import Api, Query
 from auditor.runtimes.docker.identity import describe
 from auditor.runtimes.docker.replies import Created, Inspection, ListedContainer, Reply
-from auditor.runtimes.interface import DEFAULT_TIMEOUT
 
 _FRAME_HEADER = struct.Struct(">BxxxI")
 # Podman refuses a setting with the status of a fault of its own, so only its words tell them apart.

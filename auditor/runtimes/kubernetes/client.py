@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 
 from auditor.kubeapi.objects import decode_quantity
-from auditor.runtimes.interface import DEFAULT_TIMEOUT
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.runtimes.kubernetes.errors import (
     ClusterError,
     ExpiredError,

@@ -13,8 +13,8 @@ from typing import Any
 
 from auditor.lab import cgroups
 from auditor.lab.stand_in import search_path, static_busybox
+from auditor.model.timeouts import DEFAULT_TIMEOUT
 from auditor.runtimes.http import unix_pool
-from auditor.runtimes.interface import DEFAULT_TIMEOUT
 from auditor.runtimes.kubernetes.client import Client
 from auditor.runtimes.kubernetes.errors import ClusterError
 from auditor.runtimes.kubernetes.private_cluster import fence, node
