@@ -82,7 +82,7 @@ def test_each_cause_is_named_and_its_look_alike_is_not(cluster, auditor, tmp_pat
             if each["code"] in HURTING and each["severity"] == "warning"
         }
         print(sorted(found), memory)
-        is_settled = len(memory) == len(pods) - 1 and memory["cache"]["current"] > 58 * MIB
+        is_settled = len(memory) == len(pods) - 1 and memory["cache"]["peak"] > 58 * MIB
         return (record, found, memory) if is_settled and found.keys() >= due else None
 
     try:
