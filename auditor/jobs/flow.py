@@ -34,9 +34,9 @@ def look_closer(runtime: Runtime, instances: list[Instance], session: "Session |
 def conclude(
     recording: Recording, runtime: Runtime, instances: Sequence[Instance], ended: Sequence[Instance] = ()
 ) -> None:
-    hosts = tuple(runtime.hosts)
+    hosts, config = tuple(runtime.hosts), recording.record.config
     replicas, stopped = (
-        [replica_of(each, hosts[each.engine], recording.record.config) for each in some]
+        [replica_of(each, hosts[each.engine], config, apart=runtime.books_apart(each)) for each in some]
         for some in (instances, ended)
     )
     recording.update(
@@ -45,7 +45,8 @@ def conclude(
     recording.update(findings=(*findings_of(recording.record), *recording.record.findings, *runtime.findings))
 
 
-def replica_of(instance: Instance, host: Host, config: str | None = None) -> Replica:
+def replica_of(instance: Instance, host: Host, config: str | None = None, *, apart: bool = False) -> Replica:
+    """`apart` is for a container that has a booking of its own."""
     workload, container = instance.declaration or (None, None)
     style = instance.observation.style or (container and container.style) or None
     observation = replace(instance.observation, declared=instance.declared, style=style)
@@ -53,8 +54,6 @@ def replica_of(instance: Instance, host: Host, config: str | None = None) -> Rep
     if config and (wanted := instance.wanted):
         origin = origin or Origin(config, wanted.line)
         origins = {resource: Origin(config, line) for resource, line in wanted.lines.items()} | origins
-    # A scheduler books each container of a pod, and each task of an allocation.
-    is_booked_apart = instance.pod or (instance.namespace and container and container.task)
     return Replica(
         workload=instance.workload,
         full_name=instance.full_name,
@@ -64,7 +63,7 @@ def replica_of(instance: Instance, host: Host, config: str | None = None) -> Rep
         dialect=workload.dialect if workload else None,
         origin=origin,
         origins=origins,
-        requests=workload.requests if workload and not is_booked_apart else instance.requests,
+        requests=workload.requests if workload and not apart else instance.requests,
         placement=instance.placement,
         engine=instance.engine,
         container_id=instance.id,

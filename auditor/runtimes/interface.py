@@ -40,6 +40,8 @@ class Runtime(Protocol):
     image: StandInImage | None = None
     # Whether files limit a scan to their own workloads.
     only_declared: bool = False
+    # The codes of the findings that a file alone leaves in doubt, and that a scan of this runtime settles.
+    settles: tuple[str, ...] = ()
     # The files that `discover` led to.
     discovered: tuple[Input, ...] = ()
 
@@ -82,6 +84,10 @@ class Runtime(Protocol):
     def labels_of(self, workload: Workload) -> Mapping[str, str]:
         """Those that a replica is known to have, even one that is absent."""
         return {}
+
+    def books_apart(self, instance: Instance) -> bool:
+        """Whether its scheduler books this container, and not its replica as a whole."""
+        return False
 
     def deployed_together(self) -> dict[tuple[str, ...], str]:
         """The files from which each running project was made, with its name."""

@@ -18,7 +18,6 @@ from auditor.jobs.scan.selection import Selection, Subject
 from auditor.jobs.scan.transit import transit_findings
 from auditor.jobs.scan.usage import with_usage
 from auditor.jobs.scan.wanted import idle_keys, with_wanted_limits
-from auditor.judge.catalogue.declarations import BELOW_DOCKER_MINIMUM, SETTING_NOT_CHECKED
 from auditor.judge.catalogue.usage import SETTING_ABOVE_LIMIT
 from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
@@ -111,18 +110,8 @@ def _read(options: ScanOptions, runtime: Runtime) -> Declarations:
     reading = options.reading or ReadOptions()
     declared = load(options.files, reading, as_deployed=True, deployments=runtime.deployed_together)
     lint.require_countable(declared.workloads)
-    on_docker = options.runtime != "kubernetes"
-    # What a file alone leaves in doubt, and this runtime settles.
-    settled = {"kubernetes": BELOW_DOCKER_MINIMUM.code, "nomad": SETTING_NOT_CHECKED.code}.get(
-        options.runtime
-    )
     asked = [each for each in declared.workloads if not options.selection.excludes(Subject((each.name,), {}))]
-    return replace(
-        declared,
-        findings=(
-            *(each for each in declared.findings if each.code not in (settled, SETTING_ABOVE_LIMIT.code)),
-            *(lint.pod_limits(asked) if on_docker else ()),
-            *(() if options.runtime == "nomad" else lint.unsettled_limits(asked)),
-            *lint.other_limits(asked),
-        ),
-    )
+    in_doubt = (*declared.findings, *lint.pod_limits(asked), *lint.unsettled_limits(asked))
+    settled = (*runtime.settles, SETTING_ABOVE_LIMIT.code)
+    left = (each for each in in_doubt if each.code not in settled)
+    return replace(declared, findings=(*left, *lint.other_limits(asked)))

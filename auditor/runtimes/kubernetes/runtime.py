@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from auditor.judge.catalogue.declarations import BELOW_DOCKER_MINIMUM, POD_LIMIT_UNCHECKED
 from auditor.judge.catalogue.scans import FILTER_MATCHES_NOTHING, HOST_REPEATED, HOST_UNREACHABLE
 from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
@@ -33,6 +34,7 @@ def open_runtime(query: ScanQuery) -> Runtime:
 
 class Kubernetes(Runtime):
     only_declared = True
+    settles = (BELOW_DOCKER_MINIMUM.code, POD_LIMIT_UNCHECKED.code)
 
     def __init__(self, query: ScanQuery) -> None:
         self.findings: list[Finding] = []
@@ -79,6 +81,9 @@ class Kubernetes(Runtime):
         return [
             ServiceName(workload.kind, name, workload.service) for name in namespaces or [workload.namespace]
         ]
+
+    def books_apart(self, instance: Instance) -> bool:
+        return bool(instance.pod)
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
         clients = self._clients

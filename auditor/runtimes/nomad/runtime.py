@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from auditor.judge.catalogue.declarations import SETTING_NOT_CHECKED
+from auditor.judge.catalogue.limits import LIMIT_UNTRIED
 from auditor.judge.catalogue.scans import SERVICE_NOT_UP
 from auditor.model.instance import CountScope, Declaration, Expected, Instance, ServiceName
 from auditor.model.usage import Life
@@ -31,6 +33,7 @@ def open_runtime(query: ScanQuery) -> Runtime:
 
 class Nomad(Docker):
     only_declared = True
+    settles = (SETTING_NOT_CHECKED.code, LIMIT_UNTRIED.code)
 
     def __init__(self, query: ScanQuery) -> None:
         super().__init__(query)
@@ -55,6 +58,9 @@ class Nomad(Docker):
 
     def labels_of(self, workload: Workload) -> Mapping[str, str]:
         return {f"{labels.NOMAD_LABELS}job_id": workload.job_id}
+
+    def books_apart(self, instance: Instance) -> bool:
+        return bool(instance.namespace)
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
         members = self._list(stopped_too=False)
