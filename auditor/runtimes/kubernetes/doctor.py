@@ -17,8 +17,9 @@ from auditor.model.result import SEVERITIES, Finding
 from auditor.naming import listed, only
 from auditor.runtimes.kubernetes.client import Client
 from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
-from auditor.runtimes.kubernetes.kubelets import NO_QUOTA, NO_QUOTA_FIX, NodeReader, Unread
+from auditor.runtimes.kubernetes.kubelets import NO_QUOTA, NO_QUOTA_FIX, NodeReader
 from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE, path_of
+from auditor.runtimes.kubernetes.node_pages import Unread
 from auditor.runtimes.kubernetes.replies import Node
 from auditor.runtimes.threads import as_they_finish
 

@@ -8,7 +8,8 @@ from auditor.kernel.pod_reader import PodDump
 from auditor.model.instance import Instance
 from auditor.model.observation import Cause
 from auditor.model.workload import WHOLE_POD
-from auditor.runtimes.kubernetes.kubelets import BY_OTHER_MEANS, NO_QUOTA_FIX, may_be_pinned
+from auditor.runtimes.kubernetes.kubelets import NO_QUOTA_FIX, may_be_pinned
+from auditor.runtimes.kubernetes.node_pages import BY_OTHER_MEANS
 from auditor.runtimes.kubernetes.replies import Pod
 
 _NO_QUOTA = Cause("kernel", "its kubelet may have `cpuCFSQuota: false`", NO_QUOTA_FIX, ("cpu",))
