@@ -1,6 +1,7 @@
 """The `auditor` command."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -35,7 +36,12 @@ def _root(
 ) -> None:
     """Is the limit that you declared the limit that the kernel enforces, and if not, where was it lost?
 
-    Exit status: 0 holds, 1 bad input, 2 a finding, 3 could not check, 4 something of ours is left behind.
+    Start with `auditor scan`, which reads the containers on this host and changes nothing.
+
+    A hop is one layer that a limit passes through, such as the engine or the kernel. A path is one way to
+    deploy, such as Compose. A stand-in is a disposable container with a workload's limits and not its image.
+
+    Exit status: 0 passed, 1 bad input, 2 a problem was found, 3 could not check, 4 clean-up is incomplete.
     """
 
 
@@ -56,6 +62,11 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> int:
+    # Completion runs the command with no argument too.
+    if not arguments and "_AUDITOR_COMPLETE" not in os.environ:
+        run(["--help"])
+        # In a script, an empty variable must not give a pass.
+        return Status.BAD_INPUT
     arguments = without_passwords(arguments)
     for argument in arguments:
         if (text := argument.encode(errors="replace").decode()) != argument:

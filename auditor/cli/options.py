@@ -21,6 +21,7 @@ RecordFormat = Annotated[Literal[_Review, "prometheus"], _FORMAT]
 Output = Annotated[
     Path | None, typer.Option("--output", help="Write the result to this file.", metavar="FILE")
 ]
+EveryRow = Annotated[bool, typer.Option("--all", help="Show every row and finding, and sum none up.")]
 _VERBOSE = typer.Option(False, "--verbose", help="Show each call, each program and a crash's traceback.")
 
 

@@ -36,6 +36,7 @@ def finish(
     *,
     makes_record: bool = False,
     only_renders: bool = False,
+    every_row: bool = False,
 ) -> NoReturn:
     """`job` holds the command's imports too, so that a failure anywhere still gives one result.
 
@@ -52,7 +53,8 @@ def finish(
 
     def write(result: Result, status: Status) -> Status:
         if not (file and (problem := late_refusal(file, result, read))):
-            return status if deliver(result, format_name, output) else worst([status, Status.COULD_NOT_CHECK])
+            delivered = deliver(result, format_name, output, every_row=every_row)
+            return status if delivered else worst([status, Status.COULD_NOT_CHECK])
         status = worst([status, Status.BAD_INPUT if problem.category == "usage" else Status.COULD_NOT_CHECK])
         return emit(replace(result, exit_status=status, errors=(*result.errors, problem)), format_name, None)
 
@@ -101,7 +103,7 @@ def withdraw_report(failure: Result, output: Path) -> None:
             _write_file(output, _rendered(failure, format_name, output))
 
 
-def deliver(result: Result, format_name: str, output: Path | None) -> bool:
+def deliver(result: Result, format_name: str, output: Path | None, *, every_row: bool = False) -> bool:
     """Print the errors and write the result. False where it could not be written."""
     destination = _destination(output)
     # GitHub shows annotations in the log, and would obey a name that began a line of standard error.
@@ -109,7 +111,7 @@ def deliver(result: Result, format_name: str, output: Path | None) -> bool:
         say(problem_text(problem))
     if format_name == "table" and type(result) is Result and not isinstance(destination, Path):
         return True
-    data = _rendered(result, format_name, destination)
+    data = _rendered(result, format_name, destination, every_row=every_row)
     try:
         if isinstance(destination, Path):
             _write_file(destination, data)
@@ -151,8 +153,11 @@ def _file_of(output: Path | None) -> Path | None:
     return destination if isinstance(destination, Path) else None
 
 
-def _rendered(result: Result, format_name: str, destination: Path | TextIO | None) -> bytes:
-    return reports.render(result, format_name, _screen(destination)).encode(errors="replace")
+def _rendered(
+    result: Result, format_name: str, destination: Path | TextIO | None, *, every_row: bool = False
+) -> bytes:
+    screen = _screen(destination)._replace(every_row=every_row)
+    return reports.render(result, format_name, screen).encode(errors="replace")
 
 
 def _screen(destination: Path | TextIO | None) -> reports.Screen:

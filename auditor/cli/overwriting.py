@@ -10,7 +10,7 @@ from auditor.model.result import Problem, Result
 
 # No format is written under such a name, and a job that fails early has not yet said which of them it reads.
 _DECLARATION = re.compile(r".*\.(ya?ml|env)|\.env\..*", re.IGNORECASE)
-_WORD = "(OK|AS EXPECTED|UNVERIFIED|NO WORSE|NOTHING CHECKED|BAD INPUT|FAIL|NOT CHECKED|LEFT BEHIND)"
+_WORD = "(OK|WARNING|AS EXPECTED|UNVERIFIED|NO WORSE|NOTHING CHECKED|BAD INPUT|FAIL|NOT CHECKED|LEFT BEHIND)"
 _OPENINGS = {
     "json": r'\{\n  "exit_status": ',
     "sarif": r'(?s)\{\n  "\$schema": "[^"]*sarif.*?"driver": \{\s*"name": "auditor"',

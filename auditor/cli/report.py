@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from auditor.cli.options import Output, RecordFormat
+from auditor.cli.options import EveryRow, Output, RecordFormat
 from auditor.cli.output import finish
 from auditor.model.result import Result
 from auditor.options import policy
@@ -19,6 +19,7 @@ def command(
     config: policy.UnusedConfig = None,
     format_name: RecordFormat = "table",
     output: Output = None,
+    every_row: EveryRow = False,
 ) -> None:
     """Render saved records as one review, with no engine.
 
@@ -31,4 +32,4 @@ def command(
         policy.check_named(config)
         return review(records)
 
-    finish(job, format_name, output, [*records, config], only_renders=True)
+    finish(job, format_name, output, [*records, config], only_renders=True, every_row=every_row)

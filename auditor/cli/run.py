@@ -1,6 +1,6 @@
 from typing import Any
 
-from auditor.cli.options import Output, RecordFormat, inputs_in
+from auditor.cli.options import EveryRow, Output, RecordFormat, inputs_in
 from auditor.cli.output import finish
 from auditor.cli.progress import command_line
 from auditor.model.result import Result
@@ -14,11 +14,20 @@ EXAMPLES = (
 OPTIONS = run_options
 
 
-def command(format_name: RecordFormat = "table", output: Output = None, **given: Any) -> None:
+def command(
+    format_name: RecordFormat = "table", output: Output = None, every_row: EveryRow = False, **given: Any
+) -> None:
     def job() -> Result:
         from auditor.jobs.run import run
 
         with command_line() as caller:
             return run(run_options(**given), caller)
 
-    finish(job, format_name, output, inputs_in(given, OPTIONS), makes_record=not given["dry_run"])
+    finish(
+        job,
+        format_name,
+        output,
+        inputs_in(given, OPTIONS),
+        every_row=every_row,
+        makes_record=not given["dry_run"],
+    )

@@ -1,6 +1,6 @@
 from typing import Any
 
-from auditor.cli.options import Output, RecordFormat, inputs_in
+from auditor.cli.options import EveryRow, Output, RecordFormat, inputs_in
 from auditor.cli.output import finish
 from auditor.cli.progress import command_line
 from auditor.model.result import Result
@@ -15,11 +15,13 @@ EXAMPLES = (
 OPTIONS = scan_options
 
 
-def command(format_name: RecordFormat = "table", output: Output = None, **given: Any) -> None:
+def command(
+    format_name: RecordFormat = "table", output: Output = None, every_row: EveryRow = False, **given: Any
+) -> None:
     def job() -> Result:
         from auditor.jobs.scan import scan
 
         with command_line() as caller:
             return scan(scan_options(**given), caller)
 
-    finish(job, format_name, output, inputs_in(given, OPTIONS), makes_record=True)
+    finish(job, format_name, output, inputs_in(given, OPTIONS), every_row=every_row, makes_record=True)

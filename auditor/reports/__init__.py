@@ -15,9 +15,12 @@ class Screen(NamedTuple):
     colour: bool = False
     # Standard error is in the same view, and has shown the errors already.
     errors_shown: bool = False
+    # `--all`: sum nothing up.
+    every_row: bool = False
 
 
 # The name of a result's class, to the module in `views` that has its `view(result) -> View`.
+# One that may be long has a `summary` too.
 _VIEWS = {
     "Result": "failure",
     "Validation": "validation",
@@ -38,8 +41,9 @@ def render(result: Result, format_name: str, screen: Screen) -> str:
     return text
 
 
-def view_of(result: Result) -> View:
-    view: View = import_module(f"auditor.reports.views.{_VIEWS[type(result).__name__]}").view(result)
+def view_of(result: Result, *, summed: bool = False) -> View:
+    module = import_module(f"auditor.reports.views.{_VIEWS[type(result).__name__]}")
+    view: View = (getattr(module, "summary", module.view) if summed else module.view)(result)
     if accepted := sum(finding.accepted is not None for finding in result.findings):
         view = replace(
             view, headline=f"{view.headline.removesuffix('.')}; {counted(accepted, 'finding')} accepted."

@@ -26,7 +26,7 @@ class Annotations(NamedTuple):
 
 
 def annotations_of(result: Result) -> Annotations:
-    view = view_of(result)
+    view = view_of(result, summed=True)
     status, word, _ = standing_of(result, view)
     headline = one_line(f"{word}: {view.headline}")
     rule = BAD_INPUT if status is Status.BAD_INPUT else NOT_DONE

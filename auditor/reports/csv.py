@@ -30,7 +30,7 @@ _LISTS = {"Validation": "workloads", "Plan": "replicas", "QuotaReview": "quotas"
 
 
 def render(result: Result, screen: Screen) -> str:
-    view = view_of(result)
+    view = view_of(result, summed=True)
     records = records_of(result)
     suggested = {(each.workload, each.resource): each.suggested for each in advice_in(result)}
     rows = [row for record in records.values() for row in _checks(record, suggested)] or list(_listed(result))

@@ -6,16 +6,15 @@ from itertools import zip_longest
 
 from auditor.model.result import Result
 from auditor.reports import Screen, view_of
+from auditor.reports.advice import Advice, advice_of
 from auditor.reports.grid import bar_text
 from auditor.reports.text import counted, place, printable, problem_text
 from auditor.reports.view import (
     MARKS,
     SEVERITY_TONES,
-    Advice,
     Cell,
     Table,
     View,
-    advice_of,
     as_cell,
     standing_of,
 )

@@ -1,19 +1,25 @@
-"""For a terminal: the verdict, the findings, the tables, the notes."""
+"""For a terminal: the verdict, the findings, the tables, the notes, and the verdict where the eye lands."""
 
 from collections.abc import Iterator
 from functools import cache
 
-from auditor.model.result import Result
+from auditor.model.result import Finding, Result
+from auditor.naming import listed, only
 from auditor.reports import Screen, view_of
+from auditor.reports.advice import Advice, Kind, Statement, commands_of, kinds_of
 from auditor.reports.grid import Paint, table_lines, wrap
-from auditor.reports.text import one_line, place, problem_text
-from auditor.reports.view import MARKS, SEVERITY_TONES, Advice, advice_of, standing_of
+from auditor.reports.text import counted, one_line, problem_text
+from auditor.reports.view import MARKS, SEVERITY_TONES, standing_of
 
 _STYLES = {"plain": "", "good": "green", "bad": "red", "warn": "yellow", "dim": "dim", "title": "bold"}
+# Of problems with one code, and of names and commands in one problem, where --all can show the rest.
+_MOST = 10
+_MOST_INFO = 3
+_SCREEN_LINES = 24
 
 
 def render(result: Result, screen: Screen) -> str:
-    view = view_of(result)
+    view = view_of(result, summed=not screen.every_row)
     standing = standing_of(result, view)
     paint = _painter() if screen.colour else lambda text, style: text
     width = screen.width
@@ -21,15 +27,22 @@ def render(result: Result, screen: Screen) -> str:
     def painted(text: str, style: str, indent: str = "") -> list[str]:
         return [paint(line, style) for line in wrap(text, width, "", indent)]
 
-    blocks = [painted(f"{standing.word}: {view.headline}", f"title {standing.tone}")]
+    verdict = painted(f"{standing.word}: {view.headline}", f"title {standing.tone}")
+    blocks = [verdict]
     if not screen.errors_shown:
         blocks.append([line for error in result.errors for line in painted(problem_text(error), "bad", "  ")])
-    blocks += [list(_advice_lines(advice, width, paint)) for advice in advice_of(result.findings)]
+    for kind in kinds_of(result.findings):
+        most = (_MOST_INFO if kind.severity == "info" else _MOST) if view.summed else None
+        blocks += _kind_blocks(kind, most, width, paint)
     for table in view.tables:
         if table.rows or table.sections:
             title = painted(one_line(table.title), "title") if table.title else []
             blocks.append([*title, *table_lines(table, width, paint)])
-    blocks.append([line for note in view.notes for line in wrap(note, width, "", "  ")])
+    blocks.append(
+        [line for note in (view.left_out, *view.notes) if note for line in wrap(note, width, "", "  ")]
+    )
+    if view.ends_on_verdict or sum(len(block) + 1 for block in blocks if block) > _SCREEN_LINES:
+        blocks.append(verdict)
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -43,18 +56,39 @@ def _painter() -> Paint:
     return lambda text, names: style_of(names).render(text)
 
 
-def _advice_lines(advice: Advice, width: int, paint: Paint) -> Iterator[str]:
+def _kind_blocks(kind: Kind, most: int | None, width: int, paint: Paint) -> Iterator[list[str]]:
+    room = most
+    rest: list[Finding] = []
+    for advice in kind.advice:
+        statements = advice.statements(most)
+        shown = statements[:room]
+        rest += (finding for each in statements[len(shown) :] for finding in each.findings)
+        room = room and room - len(shown)
+        if shown:
+            yield list(_advice_lines(advice, shown, most, width, paint))
+    if rest:
+        tone = SEVERITY_TONES[kind.severity]
+        names = listed(filter(None, (each.workload or each.node for each in rest)))
+        text = f"{kind.severity} [{kind.code}] {len(rest):,} more{names and f', about {names}'}: see --all."
+        yield [paint(line, tone) for line in wrap(one_line(text), width, f"{MARKS[tone]} ", "  ")]
+
+
+def _advice_lines(
+    advice: Advice, statements: list[Statement], most: int | None, width: int, paint: Paint
+) -> Iterator[str]:
     tone = SEVERITY_TONES[advice.severity]
-    places = {place(finding.file, finding.line) for finding in advice.findings}
-    shared_place = places.pop() if len(places) == 1 else ""
+    shared_place = only(each.place for each in statements) or ""
     title = f"{advice.severity} [{advice.code}] {one_line(shared_place)}"
     yield from (paint(line, tone) for line in wrap(title, width, f"{MARKS[tone]} ", "  "))
-    first, rest = ("  - ", "    ") if len(advice.findings) > 1 else ("  ", "  ")
-    for finding in advice.findings:
-        where = "" if shared_place else place(finding.file, finding.line)
-        message = f"{where}: {finding.message}" if where else finding.message
-        yield from wrap(one_line(message), width, first, rest)
+    first, rest = ("  - ", "    ") if len(statements) > 1 else ("  ", "  ")
+    for text, where, _ in statements:
+        yield from wrap(
+            one_line(f"{where}: {text}" if where and not shared_place else text), width, first, rest
+        )
     if advice.fix:
         yield from wrap(f"Fix: {advice.fix}", width, "  ", "  ")
+    commands = commands_of(finding for each in statements for finding in each.findings)
     # Never wrapped, so that it can be pasted.
-    yield from (f"    {command}" for command in advice.commands)
+    yield from (f"    {command}" for command in commands[:most])
+    if most and len(commands) > most:
+        yield from wrap(f"--all shows {counted(len(commands) - most, 'more command')}.", width, "  ", "  ")

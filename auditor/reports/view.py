@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from auditor.judge.catalogue.usage import HURTING
 from auditor.model.record import DryRun
-from auditor.model.result import SEVERITIES, Finding, Result, Severity, Status
+from auditor.model.result import Finding, Result, Severity, Status
 from auditor.reports.text import one_line
 
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
@@ -70,8 +70,14 @@ class View(Struct, frozen=True):
     notes: tuple[str, ...] = ()
     # Set where the evidence may call for a worse status than the result states.
     status: Status | None = None
-    # Stands for "OK" where only an option makes the status 0.
+    # Stands for "OK" where the status is 0 and not all is well.
     caveat: str | None = None
+    # `--all` would show more, so a long list may be cut short.
+    summed: bool = False
+    # Says what the tables leave out.
+    left_out: str = ""
+    # However short it is.
+    ends_on_verdict: bool = False
 
 
 class Standing(NamedTuple):
@@ -80,24 +86,11 @@ class Standing(NamedTuple):
     tone: Tone
 
 
-class Advice(NamedTuple):
-    """Findings that share a code and a fix, so that the fix is said once."""
-
-    severity: Severity
-    code: str
-    fix: str
-    findings: list[Finding]
-
-    @property
-    def commands(self) -> list[str]:
-        return list(dict.fromkeys(one_line(each.command) for each in self.findings if each.command))
-
-
 def standing_of(result: Result, view: View) -> Standing:
     status = result.exit_status if view.status is None else view.status
     word, tone = _STANDINGS[status]
     caveat = "NOTHING CHECKED" if isinstance(result, DryRun) else view.caveat
-    caveat = caveat or ("WARNING" if hurting(result.findings) else None)
+    caveat = caveat or ("WARNING" if any(each.severity == "warning" for each in result.findings) else None)
     if status is Status.HOLDS and caveat:
         return Standing(status, caveat, "warn")
     return Standing(status, word, tone)
@@ -106,14 +99,6 @@ def standing_of(result: Result, view: View) -> Standing:
 def hurting(findings: Iterable[Finding]) -> list[Finding]:
     """The warnings that a limit holds and still hurts."""
     return [each for each in findings if each.code in HURTING and each.severity == "warning"]
-
-
-def advice_of(findings: Iterable[Finding]) -> list[Advice]:
-    grouped: dict[tuple[Severity, str, str], list[Finding]] = {}
-    for finding in distinct(findings):
-        grouped.setdefault((finding.severity, finding.code, finding.fix), []).append(finding)
-    advice = [Advice(*key, members) for key, members in grouped.items()]
-    return sorted(advice, key=lambda item: SEVERITIES.index(item.severity))
 
 
 def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:

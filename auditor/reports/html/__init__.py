@@ -4,30 +4,27 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from auditor import __version__
+from auditor.judge.catalogue import rules
 from auditor.model.result import Result
 from auditor.reports import Screen, view_of
+from auditor.reports.advice import kinds_of
 from auditor.reports.html import pictures
-from auditor.reports.review import advice_in, records_of, usage, wording
-from auditor.reports.review.capacity import node_loads
+from auditor.reports.html.overview import overview_of
+from auditor.reports.review import hosts, wording
 from auditor.reports.review.context import cleanup_text
-from auditor.reports.review.groups import Group, groups_of
-from auditor.reports.review.rows import rows_of
-from auditor.reports.text import counted, one_line, place, printable, problem_text
-from auditor.reports.view import MARKS, SEVERITY_TONES, advice_of, as_cell, standing_of
-from auditor.reports.views.record import totals_table
+from auditor.reports.text import counted, printable, problem_text
+from auditor.reports.view import MARKS, SEVERITY_TONES, as_cell, standing_of
+from auditor.reports.views.record import RecordView
 
 _FOLDER = Path(__file__).parent
 
 
 def render(result: Result, screen: Screen) -> str:
-    view = view_of(result)
-    records = records_of(result)
-    groups = groups_of(records)
+    view = view_of(result, summed=True)
     style, script = ((_FOLDER / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     return (
         _environment()
@@ -36,15 +33,8 @@ def render(result: Result, screen: Screen) -> str:
             result=result,
             view=view,
             standing=standing_of(result, view),
-            advice=advice_of(result.findings),
-            tables=[usage.suggestions_table(advice_in(result)), totals_table(records)]
-            if records
-            else view.tables,
-            records=records,
-            groups=groups,
-            verdicts=sorted({ruling.check.verdict for group in groups for ruling in group.rulings}),
-            loads=node_loads(records),
-            observations=_observations(groups),
+            kinds=kinds_of(result.findings),
+            overview=overview_of(result, view) if isinstance(view, RecordView) else None,
             style=Markup(style),
             script=Markup(script),
             policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
@@ -60,13 +50,15 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        optimized=False,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    helpers = (as_cell, cleanup_text, counted, one_line, place, problem_text, rows_of, _search_text)
-    environment.globals |= {helper.__name__.lstrip("_"): helper for helper in helpers}
+    helpers = (as_cell, cleanup_text, counted, problem_text, rules)
+    environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.globals |= {
         "MARKS": MARKS,
         "SEVERITY_TONES": SEVERITY_TONES,
+        "hosts": hosts,
         "pictures": pictures,
         "version": __version__,
         "wording": wording,
@@ -76,18 +68,3 @@ def _environment() -> Environment:
 
 def _hash(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
-def _search_text(group: Group) -> str:
-    """What folding hides, so that the filter still finds it."""
-    words = (
-        word
-        for replica in group.replicas
-        for word in (replica.path, replica.placement.node, replica.container_name, replica.container_id)
-    )
-    return " ".join(dict.fromkeys(filter(None, words)))
-
-
-def _observations(groups: list[Group]) -> Markup:
-    """JSON for a script element, which only `<` can end."""
-    return Markup(msgspec.json.encode([group.replicas for group in groups]).decode().replace("<", "\\u003c"))

@@ -1,4 +1,4 @@
-"""The geometry of the page's pictures: hops, probes and a node's bars."""
+"""The geometry of the page's pictures: hops, probes and a host's bars."""
 
 from typing import Literal, NamedTuple
 
@@ -6,8 +6,8 @@ from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.resources import Resource
 from auditor.reports.review.capacity import Load
-from auditor.reports.review.wording import hop_texts, runtime_hop
-from auditor.units.display import rough_amount_text
+from auditor.reports.review.hosts import capacity_of
+from auditor.reports.review.wording import hop_texts, runtime_hop, sum_text
 
 HopState = Literal["carried", "broken", "after", "unread", "unset"]
 
@@ -58,22 +58,27 @@ def probe_bars(check: Check) -> tuple[Bar, Bar] | None:
     )
 
 
-def node_bars(load: Load, resource: Resource) -> list[Bar]:
-    sums, available = load.sums[resource], load.available(resource)
-    amounts = {"requested": sums.requested, "declared": sums.declared, "enforced": sums.in_kernel}
-    if sums.unverified:
-        amounts["unverified"] = sums.unverified
-    scale = max(*amounts.values(), available or 0, 1)
-    bars = [
-        _bar(label, resource, amount, scale, "over" if available and amount > available else label)
+def host_bars(load: Load, resource: Resource) -> list[Bar]:
+    sums, capacity = load.sums[resource], capacity_of(load, resource)
+    amounts = {
+        "capacity": capacity,
+        "requested": sums.requested or None,
+        "declared": sums.declared,
+        "enforced": sums.in_kernel,
+        "unverified": sums.unverified or None,
+        "used": sums.used,
+    }
+    scale = max(amount or 1 for amount in amounts.values())
+    return [
+        Bar(label, "not known", 0, label)
+        if amount is None
+        else _bar(label, resource, amount, scale, "over" if capacity and amount > capacity else label)
         for label, amount in amounts.items()
+        if amount is not None or (label in ("capacity", "used") and load.path == "scan")
     ]
-    if available is None:
-        return [*bars, Bar("available", "not known", 0, "available")]
-    return [*bars, _bar("available", resource, available, scale, "available")]
 
 
 def _bar(label: str, resource: Resource, amount: int, scale: float, kind: str) -> Bar:
     # A small amount must not look like none.
     length = max(round(100 * amount / scale, 1), 0.6) if amount > 0 else 0
-    return Bar(label, rough_amount_text(resource, amount) if amount else "0", length, kind)
+    return Bar(label, sum_text(resource, amount), length, kind)

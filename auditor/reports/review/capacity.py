@@ -30,6 +30,8 @@ class Sums(Struct):
     unverified: int = 0
     # Containers that no cap of their own holds back.
     uncapped: int = 0
+    # By those whose use is known. Unset where there are none.
+    used: int | None = None
 
 
 class Load(Struct):
@@ -58,8 +60,14 @@ class Load(Struct):
         self.sums["cpu"].requested += replica.requests.nano_cpus or 0
         self.sums["memory"].requested += replica.requests.memory_bytes or 0
         for check in replica.checks:
-            if check.resource in CORE_RESOURCES and check.resource not in replica.observation.pooled:
-                _add(self.sums[check.resource], check)
+            if check.resource not in CORE_RESOURCES:
+                continue
+            sums = self.sums[check.resource]
+            if check.resource not in replica.observation.pooled:
+                _add(sums, check)
+            # A pod's own counters hold those of its containers.
+            if check.usage and not replica.observation.is_whole_pod:
+                sums.used = (sums.used or 0) + check.usage.current
 
 
 def path_loads(records: dict[str, Record]) -> list[Load]:

@@ -6,6 +6,7 @@ from auditor.naming import host_name, listed
 from auditor.reports.text import counted
 
 _MOST_ENGINES = 3
+_MOST_RECORDS = 3
 
 
 def cleanup_text(record: Record) -> str:
@@ -14,9 +15,9 @@ def cleanup_text(record: Record) -> str:
     if left := sum(owned.absent is False for owned in cleanup.objects):
         return f"Clean-up FAILED: {left:,} of {total} still there. Run `auditor cleanup`."
     if cleanup.verified and cleanup.objects:
-        return f"Clean-up verified: {total} removed and seen to be gone."
+        return f"Clean-up verified: {total} removed and confirmed gone."
     if not cleanup.objects and (cleanup.verified or record.kind == "scan"):
-        return "Clean-up: nothing was created."
+        return "" if record.kind == "scan" else "Clean-up: nothing was created."
     return "Clean-up NOT verified. Run `auditor cleanup`."
 
 
@@ -33,7 +34,21 @@ def engine_text(host: Host) -> str:
     return f"{host_name(host)}, {', '.join(filter(None, traits))}"
 
 
-def notes_of(source: str, record: Record) -> list[str]:
+def notes_on(records: dict[str, Record], *, overlap: bool) -> tuple[str, ...]:
+    """Of a long series, only the scans that still have a row, or that left something to clean up."""
+    notes = ["Scans overlap: each container is shown once, as last seen, with the findings of all."] * overlap
+    if len(records) > _MOST_RECORDS:
+        starts = sorted(each.started_at for each in records.values())
+        notes.append(f"{counted(len(records), 'record')}, from {starts[0]} to {starts[-1]}.")
+        records = {
+            source: each
+            for source, each in records.items()
+            if each.replicas or each.kind == "run" or (each.cleanup.objects and not each.cleanup.verified)
+        }
+    return (*notes, *(note for each in records.items() for note in _notes_of(*each) if note))
+
+
+def _notes_of(source: str, record: Record) -> list[str]:
     notes = [cleanup_text(record), *_caveats(record)]
     if 0 < len(record.engines) <= _MOST_ENGINES:
         notes += [f"Engine: {engine_text(host)}." for host in record.engines if host.error is None]

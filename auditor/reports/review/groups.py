@@ -1,6 +1,7 @@
 """Identical replicas, folded into one row of the review."""
 
 from collections.abc import Hashable
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -9,7 +10,7 @@ from auditor.model.host import Host
 from auditor.model.record import Record, Replica
 from auditor.reports.view import Tone, hurting
 
-_TONES_WORST_FIRST: tuple[Tone, ...] = ("bad", "warn", "good", "dim")
+TONES_WORST_FIRST: tuple[Tone, ...] = ("bad", "warn", "good", "dim")
 
 
 def tone_of(ruling: Ruling) -> Tone:
@@ -22,7 +23,7 @@ def tone_of(ruling: Ruling) -> Tone:
     return "dim" if outcome == "no-limit" and check.verdict != "undeclared" and not check.lost_at else "warn"
 
 
-class Group(Struct, frozen=True):
+class Group(Struct, frozen=True, dict=True):
     # Which of several records this is from.
     source: str
     record: Record
@@ -30,7 +31,11 @@ class Group(Struct, frozen=True):
     # With the probe of whichever replica was probed.
     rulings: list[Ruling]
     # The resources whose limits hurt it.
-    hurt: frozenset[str] = frozenset()
+    hurt: frozenset[str]
+    # Some other warning is about it.
+    warned: bool
+    # The same for groups whose limits were declared and read alike.
+    likeness: Hashable
 
     @property
     def first(self) -> Replica:
@@ -44,12 +49,24 @@ class Group(Struct, frozen=True):
         tone = tone_of(ruling)
         return "warn" if tone != "bad" and ruling.check.resource in self.hurt else tone
 
-    @property
-    def tone(self) -> Tone:
-        tones = set(map(self.tone_of, self.rulings))
-        return next((tone for tone in _TONES_WORST_FIRST if tone in tones), "warn")
+    @cached_property
+    def _tone_of_limits(self) -> Tone:
+        return min(map(self.tone_of, self.rulings), key=TONES_WORST_FIRST.index, default="warn")
 
     @property
+    def has_trouble(self) -> bool:
+        """Its own rows show something wrong."""
+        return self._tone_of_limits in ("bad", "warn")
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.has_trouble or self.warned
+
+    @property
+    def tone(self) -> Tone:
+        return "warn" if self.warned and not self.has_trouble else self._tone_of_limits
+
+    @cached_property
     def has_no_limits(self) -> bool:
         return bool(self.rulings) and all(
             ruling.check.verdict in ("unlimited", "soft") for ruling in self.rulings
@@ -64,15 +81,17 @@ def deployer_of(record: Record, path: str) -> str:
 
 
 def groups_of(records: dict[str, Record]) -> list[Group]:
-    """What needs attention comes first. In a scan that starts with the containers without limits."""
+    """What needs attention comes first, worst first. In a scan, the containers without limits come next."""
     groups = [group for source, record in records.items() for group in _fold(source, record)]
     return sorted(groups, key=_rank)
 
 
-def _rank(group: Group) -> tuple[bool, int, int]:
+def _rank(group: Group) -> tuple[bool, bool, int, int]:
     scanned = group.record.kind == "scan"
     open_caps = sum(ruling.check.verdict == "unlimited" for ruling in group.rulings) if scanned else 0
-    return not (scanned and group.has_no_limits), _TONES_WORST_FIRST.index(group.tone), -open_caps
+    tone = TONES_WORST_FIRST.index(group.tone)
+    bare = scanned and group.has_no_limits and not group.needs_attention
+    return not group.has_trouble, not (group.warned or bare), tone, -open_caps
 
 
 def _fold(source: str, record: Record) -> list[Group]:
@@ -80,21 +99,23 @@ def _fold(source: str, record: Record) -> list[Group]:
     for finding in hurting(record.findings):
         for container in finding.containers:
             hurt.setdefault(container, set()).add(finding.resource or "")
-    alike: dict[tuple[Hashable, frozenset[str]], Evaluation] = {}
+    warned = {one for each in record.findings if each.severity != "info" for one in each.containers}
+    alike: dict[tuple[Hashable, frozenset[str], bool, Hashable], Evaluation] = {}
     for replica, rulings in evaluate(record):
-        alike.setdefault((_likeness(replica), frozenset(hurt.get(replica.container_id, ()))), []).append(
-            (replica, rulings)
-        )
+        name = replica.workload, replica.container, replica.namespace, replica.full_name
+        resources = frozenset(hurt.get(replica.container_id, ()))
+        key = name, resources, replica.container_id in warned, _likeness(replica)
+        alike.setdefault(key, []).append((replica, rulings))
     return [
-        Group(source, record, [each for each, _ in own], _of_probed(own), resources)
-        for (_, resources), own in alike.items()
+        Group(source, record, [each for each, _ in own], _of_probed(own), *key[1:])
+        for key, own in alike.items()
     ]
 
 
 def _likeness(replica: Replica) -> Hashable:
     placement, seen = replica.placement, replica.observation
     return (
-        (replica.workload, replica.container, replica.path, replica.requests),
+        (replica.path, replica.requests),
         (placement.strategy, placement.assumed, placement.reason, placement.node is None),
         (seen.state, seen.reason, seen.kernel_unread, *replica.host_config.items()),
         *(
@@ -105,6 +126,8 @@ def _likeness(replica: Replica) -> Hashable:
 
 
 def _of_probed(alike: Evaluation) -> list[Ruling]:
+    if len(alike) == 1:
+        return alike[0][1]
     return [max(same, key=_probe_weight) for same in zip(*(rulings for _, rulings in alike), strict=True)]
 
 

@@ -10,15 +10,16 @@ from auditor.naming import listed
 from auditor.reports.review.groups import Group, deployer_of
 from auditor.reports.review.overlap import current_findings
 from auditor.reports.text import counted, one_line
-from auditor.reports.view import hurting
+from auditor.reports.view import distinct
 
 
-def headline(records: dict[str, Record], groups: list[Group]) -> str:
+def headline(records: dict[str, Record], groups: list[Group], overcommit: str) -> str:
     parts = [clause for source, record in records.items() for clause in _mishaps(source, record)]
     parts += _runs(records.values(), [group for group in groups if group.record.kind == "run"])
     if any(record.kind == "scan" for record in records.values()):
         parts.append(_scans([group for group in groups if group.record.kind == "scan"]))
-    parts += _hurt(records.values())
+    parts += _warnings(records.values())
+    parts += [overcommit] if overcommit else []
     if not groups and all(record.kind == "run" for record in records.values()):
         parts.append("nothing was checked")
     prefix = f"{len(records)} records: " if len(records) > 1 else ""
@@ -37,14 +38,14 @@ def _mishaps(source: str, record: Record) -> list[str]:
     silent = sum(host.error is not None for host in record.engines)
     left = sum(owned.absent is False for owned in record.cleanup.objects)
     # An erased limit or an extra replica fails a record whose every check holds.
-    outcomes = outcomes_in(record)
+    gaps = [each.code for each in record.findings if each.severity == "unchecked"]
+    codes = [each.code for each in failures(record) if each.severity == "error"]
+    outcomes = outcomes_in(record) if gaps or codes else set()
     unexplained = record.exit_status is Status.FINDING and "failed" not in outcomes
-    gaps = [finding.code for finding in record.findings if finding.severity == "unchecked"]
-    codes = [finding.code for finding in failures(record) if finding.severity == "error"]
     mishaps = {
         f"{subject} was interrupted": record.status == "interrupted",
         f"{subject} failed": record.status == "failed",
-        f"{subject} left {counted(left, 'object')}": left,
+        f"{subject} could not remove {counted(left, 'object')}": left,
         f"{counted(silent, 'host')} could not be read": silent,
         f"{subject} found {listed(codes, 3)}": unexplained and codes,
         f"{subject} is incomplete ({listed(gaps, 3)})": (
@@ -54,11 +55,9 @@ def _mishaps(source: str, record: Record) -> list[str]:
     return [clause for clause, applies in mishaps.items() if applies]
 
 
-def _hurt(records: Iterable[Record]) -> list[str]:
-    findings = hurting(current_findings(records))
-    containers = {container for finding in findings for container in finding.containers}
-    codes = listed((finding.code for finding in findings), 3)
-    return [f"{counted(len(containers), 'container')} with {codes}"] if containers else []
+def _warnings(records: Iterable[Record]) -> list[str]:
+    codes = [each.code for each in distinct(current_findings(records)) if each.severity == "warning"]
+    return [f"{counted(len(codes), 'warning')} ({listed(codes, 3)})"] if codes else []
 
 
 def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
@@ -89,6 +88,8 @@ def _scans(groups: list[Group]) -> str:
     containers = sum(replica.container_id is not None for group in groups for replica in group.replicas)
     where = f" on {next(iter(hosts)) if len(hosts) == 1 else counted(len(hosts), 'host')}" if hosts else ""
     bare = sum(len(group.replicas) for group in groups if group.has_no_limits)
+    if groups and all(group.has_no_limits for group in groups):
+        return f"scan of {counted(containers, 'container')}: nothing{where} has a limit"
     without = f"; {counted(bare, 'container')} without limits" if bare else ""
     return f"scan of {counted(containers, 'container')}{where}: {_tally(groups)}{without}"
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from auditor.judge.policy import Ruling
 from auditor.model.observation import Check
+from auditor.model.resources import Resource
 from auditor.reports.review import usage, wording
 from auditor.reports.review.groups import Group
 from auditor.reports.view import Cell, Lines
@@ -13,21 +14,28 @@ class Row(NamedTuple):
     declared: Cell
     runtime: Cell
     check: Check | None = None
+    # Those that it is about.
+    resources: tuple[Resource, ...] = ()
 
 
-def rows_of(group: Group) -> list[Row]:
+def rows_of(group: Group, *, with_usage: bool = True) -> list[Row]:
     # Limits that nobody set and nobody asked for share one row.
     quiet = [ruling for ruling in group.rulings if _is_plainly_unlimited(ruling, group)]
     rows = [
-        Row(wording.declared_cell(ruling.check, group.first), _runtime_cell(ruling, group), ruling.check)
+        Row(
+            wording.declared_cell(ruling.check, group.first),
+            _runtime_cell(ruling, group, with_usage),
+            ruling.check,
+            (ruling.check.resource,),
+        )
         for ruling in group.rulings
         if ruling not in quiet and not _is_idle(ruling.check)
     ]
     if quiet:
-        unset = "/".join(ruling.check.resource for ruling in quiet)
-        used = (usage.group_text(group, ruling.check.resource, named=True) for ruling in quiet)
+        unset = tuple(ruling.check.resource for ruling in quiet)
+        used = (usage.group_text(group, ruling.check.resource, named=True) for ruling in quiet if with_usage)
         runtime = Cell(wording.verdict_text(quiet[0]), "dim", note=Lines.of(used))
-        rows.append(Row(Cell(f"no {unset} limit", "dim"), runtime))
+        rows.append(Row(Cell(f"no {'/'.join(unset)} limit", "dim"), runtime, None, unset))
     state = wording.state_text(group.first)
     if state and group.first.observation.state == "running":
         # A finding gives the reason once for the whole host, and a configured limit's row says the rest.
@@ -54,7 +62,7 @@ def _is_plainly_unlimited(ruling: Ruling, group: Group) -> bool:
     )
 
 
-def _runtime_cell(ruling: Ruling, group: Group) -> Cell:
+def _runtime_cell(ruling: Ruling, group: Group, with_usage: bool) -> Cell:
     check = ruling.check
     text, reading = wording.verdict_text(ruling), ""
     # A scan may have thousands of rows that are in order, so each of those keeps to one line.
@@ -63,5 +71,5 @@ def _runtime_cell(ruling: Ruling, group: Group) -> Cell:
     elif check.values.get("kernel") != check.values.get("declared") and check.verdict == "enforced":
         reading = f"kernel {wording.hop_texts(check).get('kernel')}"
     notes = reading, wording.shared_cap_text(check), wording.probe_text(check)
-    text = ", ".join(filter(None, (text, usage.group_text(group, check.resource))))
+    text = ", ".join(filter(None, (text, usage.group_text(group, check.resource) if with_usage else "")))
     return Cell(text, group.tone_of(ruling), note=Lines.of(notes))

@@ -1,6 +1,7 @@
 """Usage against the limit, and suggested limits, in words."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from auditor.judge.usage import limit_of
 from auditor.judge.wording import NAMES
@@ -21,7 +22,7 @@ def _text(resource: Resource, used: Usage, limit: int | None) -> str:
 
 
 def _verb(resource: Resource) -> str:
-    return "mean" if resource == "cpu" else "uses"
+    return "averages" if resource == "cpu" else "uses"
 
 
 def check_text(check: Check) -> str:
@@ -32,14 +33,27 @@ def check_text(check: Check) -> str:
     )
 
 
+class Busiest(NamedTuple):
+    text: str
+    used: Usage
+    limit: int | None
+
+
 def group_text(group: Group, resource: Resource, *, named: bool = False) -> str:
-    """That of its busiest replica."""
+    most = busiest(group, resource, named=named)
+    return most.text if most else ""
+
+
+def busiest(group: Group, resource: Resource, *, named: bool = False) -> Busiest | None:
+    """The most that any of its replicas uses."""
     checks = [check for each in group.replicas for check in each.checks if check.resource == resource]
     if not (used := [check.usage for check in checks if check.usage]):
-        return ""
-    most = Usage(max(each.current for each in used), max(each.peak or 0 for each in used))
+        return None
+    most, limit = used[0], limit_of(checks[0])
+    if len(used) > 1:
+        most = Usage(max(each.current for each in used), max(each.peak or 0 for each in used))
     lead = f"{resource}:" if named else _verb(resource)
-    return f"{lead} {_text(resource, most, limit_of(checks[0]))}"
+    return Busiest(f"{lead} {_text(resource, most, limit)}", most, limit)
 
 
 def _rows(advice: Sequence[Advised]) -> Iterator[tuple[str, str, str, str, str]]:

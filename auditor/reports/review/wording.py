@@ -43,6 +43,14 @@ def subtitle(group: Group) -> str:
     return one_line(" ".join(filter(None, (through, group.source and f"in {group.source}"))))
 
 
+def sum_text(resource: Resource, amount: int) -> str:
+    """A sum is spelt as a limit of that size would be, as long as that is short."""
+    if not amount:
+        return "0"
+    exact = amount_text(resource, amount)
+    return exact if len(exact.rstrip("mKMGTi CPU")) <= 4 else rough_amount_text(resource, amount)
+
+
 def declared_cell(check: Check, replica: Replica) -> Cell:
     declared = check.values.get("declared")
     requests = replica.requests
@@ -73,7 +81,7 @@ def placement_cell(group: Group) -> Cell:
 
 def _booked_text(reserved: Requests) -> str:
     amounts = {"cpu": reserved.nano_cpus, "memory": reserved.memory_bytes}
-    texts = [rough_amount_text(resource, amount) for resource, amount in amounts.items() if amount]
+    texts = [sum_text(resource, amount) for resource, amount in amounts.items() if amount]
     return f"had {', '.join(texts)} booked" if texts else ""
 
 
@@ -131,6 +139,10 @@ def reading_text(check: Check, group: Group) -> str:
     config = group.first.host_config
     by_quota = check.resource == "cpu" and config.get("CpuQuota") and not config.get("NanoCpus")
     for key in ("CpuQuota", "CpuPeriod") if by_quota else (_HOST_CONFIG_KEYS[check.resource],):
+        # The engine's own number is worth a second spelling only where something is wrong with it.
+        if config.get(key) and check.lost_at in (None, "kernel", "load") and runtime_hop(group.host) in texts:
+            parts.append(f"HostConfig {texts[runtime_hop(group.host)]}")
+            break
         if key in config:
             parts.append(f"{key} {'unset' if config[key] in (None, '') else config[key]}")
     if "kernel" in texts or check.verdict == "configured":

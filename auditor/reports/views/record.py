@@ -1,133 +1,89 @@
-"""The three-column review of a run, a scan, or several."""
+"""The review of a run, a scan, or several: in full, or summed up to fit a screen."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from auditor.model.record import Record
-from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.model.result import Result
-from auditor.reports.review import Review, advice_in, records_of, status_shown, usage, wording
-from auditor.reports.review.capacity import SIZED_RESOURCES, Load, node_loads, path_loads
-from auditor.reports.review.context import notes_of
+from auditor.model.usage import Advised
+from auditor.reports.review import Review, advice_in, hosts, records_of, status_shown, tables, usage
+from auditor.reports.review.capacity import Load
+from auditor.reports.review.context import notes_on
 from auditor.reports.review.groups import Group, groups_of
 from auditor.reports.review.headline import caveat, headline
-from auditor.reports.review.rows import rows_of
-from auditor.reports.text import one_line
-from auditor.reports.view import MARKS, Cell, Lines, Section, Table, Tone, View
-from auditor.units.display import amount_text, rough_amount_text
+from auditor.reports.review.projects import Project, projects_of
+from auditor.reports.text import counted
+from auditor.reports.view import View
 
-_MOST_NOTED = 10
-_TITLES = {"cpu": "CPU", "memory": "Memory", "pids": "Pids"}
+_MOST_ROWS = 10
+# Of projects, hosts and suggestions, once rows are summed up.
+_MOST_SUMS = 6
 
 
-def view(result: Result) -> View:
+class RecordView(View, frozen=True, kw_only=True):
+    """With what its tables are made from, for the page to draw in its own way."""
+
+    records: dict[str, Record]
+    groups: list[Group]
+    loads: list[Load]
+    advice: Sequence[Advised]
+    # Only where the rows are summed up.
+    projects: Sequence[Project] = ()
+
+
+def view(result: Result) -> RecordView:
+    return _in_full(_outline(result), None)
+
+
+def summary(result: Result) -> RecordView:
+    outline = replace(_outline(result), summed=True)
+    groups, advice = outline.groups, outline.advice
+    troubled = [group for group in groups if group.has_trouble]
+    if max(len(troubled), len(groups) - len(troubled)) <= _MOST_ROWS:
+        return _in_full(outline, _MOST_ROWS)
+    projects = projects_of(groups)
+    suggested = {each.workload for each in advice if each.suggested}
+    unshown = len(troubled) - _MOST_ROWS
+    hidden = (
+        f"{counted(len(groups), 'row')}",
+        f", {unshown:,} more of them with a problem" if unshown > 0 else "",
+        f", and suggested limits for {counted(len(suggested), 'workload')}" if suggested else "",
+    )
+    shown = (
+        tables.columns_table(troubled[:_MOST_ROWS], only_trouble=True),
+        tables.projects_table(projects, _MOST_SUMS),
+        tables.totals_table({name: each for name, each in outline.records.items() if each.kind == "run"}),
+        tables.hosts_table(outline.loads, _MOST_SUMS),
+        tables.leftovers_table(outline.records),
+    )
+    return replace(outline, tables=shown, left_out=f"--all shows all {''.join(hidden)}.", projects=projects)
+
+
+def _outline(result: Result) -> RecordView:
     records = records_of(result)
-    groups = groups_of(records)
-    advice = advice_in(result)
-    return View(
-        headline(records, groups),
-        tables=(
-            Table("", wording.COLUMNS, (), tuple(map(_section, groups))),
-            usage.suggestions_table(advice),
-            totals_table(records),
-            _hosts(records),
-            _leftovers(records),
-        ),
-        notes=(
-            *_overlap_note(result, records),
-            *usage.notes_of(advice),
-            *(note for each in _noted(records).items() for note in notes_of(*each)),
-        ),
+    groups, loads = groups_of(records), hosts.hosts_of(records)
+    overcommit = hosts.overcommit_text(loads)
+    overlap = isinstance(result, Review) and result.records != tuple(records.values())
+    return RecordView(
+        headline(records, groups, overcommit),
+        notes=notes_on(records, overlap=overlap),
         status=status_shown(result),
-        caveat=caveat(groups),
+        caveat=caveat(groups) or ("WARNING" if overcommit else None),
+        ends_on_verdict=True,
+        records=records,
+        groups=groups,
+        loads=loads,
+        advice=advice_in(result),
     )
 
 
-def _noted(records: dict[str, Record]) -> dict[str, Record]:
-    """Of a long series, only the scans that still have a row, or that left something to clean up."""
-    if len(records) <= _MOST_NOTED:
-        return records
-    return {
-        source: each
-        for source, each in records.items()
-        if each.replicas or each.kind == "run" or not each.cleanup.verified
-    }
-
-
-def _overlap_note(result: Result, records: dict[str, Record]) -> tuple[str, ...]:
-    if isinstance(result, Review) and result.records != tuple(records.values()):
-        return ("Scans overlap: each container is shown once, as last seen. The findings are those of all.",)
-    return ()
-
-
-def _section(group: Group) -> Section:
-    placement = wording.placement_cell(group)
-    heading = f"{MARKS[group.tone]} {wording.title(group)} {wording.subtitle(group)}"
-    return Section(
-        Cell(heading.rstrip(), "plain" if group.tone == "dim" else group.tone),
-        tuple(
-            (row.declared, None if index else placement, row.runtime)
-            for index, row in enumerate(rows_of(group))
-        ),
+def _in_full(outline: RecordView, most_hosts: int | None) -> RecordView:
+    shown = (
+        tables.columns_table(outline.groups),
+        usage.suggestions_table(outline.advice),
+        tables.totals_table(outline.records),
+        tables.hosts_table(outline.loads, most_hosts),
+        tables.leftovers_table(outline.records),
     )
-
-
-def totals_table(records: dict[str, Record]) -> Table:
-    loads = path_loads(records)
-    resources = [resource for resource in CORE_RESOURCES if any(ld.sums[resource].declared for ld in loads)]
-    rows = tuple(
-        (Cell(_label(load.path, load)), *(_total(load, each) for each in resources)) for load in loads
-    )
-    columns = ("Path", *(_TITLES[resource] for resource in resources))
-    return Table("Enforced, of the total declared", columns, rows if resources else ())
-
-
-def _total(load: Load, resource: Resource) -> Cell:
-    sums = load.sums[resource]
-    if not sums.declared:
-        return Cell("none declared", "dim")
-    held = rough_amount_text(resource, sums.held) if sums.held else "0"
-    declared = rough_amount_text(resource, sums.declared)
-    if held == declared and sums.held != sums.declared:
-        held, declared = (amount_text(resource, amount) for amount in (sums.held, sums.declared))
-    return Cell(f"{held} of {declared}", "good" if sums.held == sums.declared else "bad")
-
-
-def _hosts(records: dict[str, Record]) -> Table:
-    rows: list[tuple[Cell | str, ...]] = []
-    for load in node_loads({source: record for source, record in records.items() if record.kind == "scan"}):
-        name = _label(load.node, load)
-        if load.host and load.host.error is not None:
-            rows.append((name, Cell("could not be read", "warn", note=load.host.error), "", ""))
-        else:
-            rows.append((name, f"{load.containers:,}", *(_limits(load, each) for each in SIZED_RESOURCES)))
-    return Table(
-        "Sum of limits, against each host's capacity", ("Host", "Containers", "CPU", "Memory"), tuple(rows)
-    )
-
-
-def _limits(load: Load, resource: Resource) -> Cell:
-    sums, available = load.sums[resource], load.available(resource)
-    limits = sums.in_kernel + sums.unverified
-    text = rough_amount_text(resource, limits) if limits else "0"
-    notes = [
-        "capacity not known" if available is None else "overcommitted" if limits > available else "",
-        f"{sums.uncapped:,} without a limit" if sums.uncapped else "",
-        f"{rough_amount_text(resource, sums.unverified)} not verified" if sums.unverified else "",
-    ]
-    note = Lines.of(notes)
-    if available is None:
-        return Cell(text, note=note)
-    tone: Tone = "warn" if limits > available else "plain"
-    return Cell(f"{text} of {rough_amount_text(resource, available)}", tone, limits / available, note)
-
-
-def _label(name: str, load: Load) -> str:
-    return one_line(f"{name} ({load.source})" if load.source else name)
-
-
-def _leftovers(records: dict[str, Record]) -> Table:
-    rows = tuple(
-        (owned.kind, owned.id, Cell(wording.absence_text(owned), "bad", note=owned.detail or ""))
-        for record in records.values()
-        for owned in record.cleanup.objects
-        if not owned.absent
-    )
-    return Table("Not seen to be gone", ("Kind", "ID", "State"), rows)
+    return replace(outline, tables=shown, notes=(*usage.notes_of(outline.advice), *outline.notes))
