@@ -8,6 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from auditor.model.observation import Probe
 from auditor.reports import Screen, render
+from auditor.reports.review import merge
+from tests.reports import fleets
 from tests.reports.records import CPU, atlas, check, lost, named, record, replica, scan
 
 pytestmark = pytest.mark.system
@@ -45,13 +47,13 @@ def show(browser, tmp_path):
 
 
 def names(page):
-    return page.locator("#groups tbody").evaluate_all("rows => rows.map(row => row.dataset.name)")
+    return page.locator(".groups tbody").evaluate_all("rows => rows.map(row => row.dataset.name)")
 
 
 def test_the_broken_hop_is_marked_and_the_evidence_opens_on_demand(show):
     page = show(atlas())
     assert page.locator(".hops .broken small").all_inner_texts() == ["✗ envelope"] * 2
-    assert page.locator("#nodes article").count() == 2
+    assert page.locator("#hosts article").count() == 2
 
     assert page.locator("pre").count() == 0
     page.locator(".raw").first.click()
@@ -75,17 +77,19 @@ def test_a_hop_that_was_not_read_says_so(show):
 
 def test_filter_and_sort_reach_rows_beyond_the_first_page(show):
     page = show(scan(250))
+    assert names(page) == []
+    page.click(".project summary")
     assert len(names(page)) == 100
     page.fill("#filter", "APP-24")
     assert sorted(names(page)) == ["app-24", *(f"app-24{digit}" for digit in range(10))]
     page.select_option("#verdict", "enforced")
-    assert page.inner_text("#count") == "6 of 250 replicas"
+    assert page.inner_text("#count") == "6 of 250 containers"
 
     page.fill("#filter", "")
     page.select_option("#verdict", "")
     page.select_option("#sort", "name")
     assert names(page)[9:12] == ["app-9", "app-10", "app-11"]
-    page.click("#more")
+    page.click(".more")
     assert len(names(page)) == 250
 
 
@@ -97,7 +101,7 @@ def test_printing_shows_every_row(show):
 
 def test_the_review_reads_without_scripts(show):
     page = show(atlas(), java_script_enabled=False)
-    assert "missing, lost at envelope" in page.inner_text("#groups")
+    assert "missing, lost at envelope" in page.inner_text("#review")
 
 
 def test_dark_is_dark_on_screen_and_light_on_paper(show):
@@ -115,3 +119,56 @@ def test_names_stay_text(show):
     assert page.locator("marquee").count() == 0
     assert names(page) == [name]
     assert json.loads(page.inner_text("pre"))[0]["workload"] == name
+
+
+def test_the_first_screen_answers_a_capacity_review(show):
+    page = show(fleets.three_problems(), viewport={"width": 1280, "height": 800})
+    titles = ["✗ A limit is missing", "! A container is near its limit", "! A container is throttled"]
+    assert page.locator("#actions h3").all_inner_texts() == titles
+    assert page.locator("#hosts dt").all_inner_texts() == ["capacity", "declared", "enforced", "used"] * 2
+    assert page.locator(".first").evaluate("first => first.getBoundingClientRect().bottom") < 800
+
+
+def test_an_overcommitted_host_is_no_green_page(show):
+    page = show(scan())
+    assert page.inner_text(".standing") == "! WARNING"
+    assert "w1 is overcommitted" in page.inner_text("#actions")
+
+
+def test_a_project_opens_into_rows_with_use_against_each_limit(show):
+    page = show(fleets.three_problems())
+    page.locator(".project summary").first.click()
+    assert names(page) == ["shop/web", "shop/db"]
+    assert page.locator(".use .over").get_attribute("width") == "94%"
+
+
+def test_rows_that_share_their_limits_keep_their_own_use_and_evidence(show):
+    page = show(fleets.audited(fleets.container("x/a", used=0.25), fleets.container("y/b", used=0.5)))
+    assert "uses 32Mi (25%)" in page.inner_text("[data-name='x/a']")
+    assert "uses 64Mi (50%)" in page.inner_text("[data-name='y/b']")
+    page.click("[data-name='y/b'] .raw")
+    assert json.loads(page.inner_text("pre"))[0]["workload"] == "y/b"
+
+
+def test_a_series_has_a_trend_for_the_host_and_each_workload(show):
+    page = show(merge(reversed(fleets.series(5))))
+
+    def heights(line):
+        return [100 - int(point.split(",")[1]) for point in page.get_attribute(line, "points").split()]
+
+    assert heights("#trend polyline.used") == [25, 34, 43, 53, 62]
+    assert heights("[data-name='shop/web'] .spark polyline")[::4] == [20, 94]
+    assert heights("[data-name='shop/db'] .spark polyline") == [60] * 5
+
+
+def test_a_long_review_prints_its_problems_and_says_so(show):
+    page = show(fleets.three_problems(400))
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert names(page) == ["shop/web", "shop/db", "batch/worker"]
+    assert page.text_content("#unprinted").startswith("3 of 400 rows are printed")
+
+
+def test_nothing_is_wider_than_a_phone(show):
+    page = show(merge([atlas(), *fleets.series(2)]), viewport={"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.locator("#review .frame").evaluate("frame => frame.scrollWidth <= frame.clientWidth")

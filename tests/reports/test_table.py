@@ -40,8 +40,8 @@ def test_atlas_has_the_verdict_then_findings_then_three_columns():
         "NanoCpus 0",
         "Memory 0",
         f"atlas-api {TIMES}3 through direct",
-        "NanoCpus 250000000",
-        "Memory 134217728",
+        "HostConfig 250m, kernel 250m",
+        "HostConfig 128Mi, kernel 128Mi",
         "0 of 750m",
         "Clean-up verified",
         "Placement was assumed",
@@ -137,7 +137,7 @@ def test_a_scan_lists_containers_without_limits_first_and_sums_each_host():
 def test_what_is_left_behind_is_named_by_its_whole_id():
     left = Cleanup(False, (OwnedObject("container", "d" * 64, False, detail="device busy"),))
     text = shown(clean(cleanup=left, exit_status=Status.LEFT_BEHIND), 100)
-    assert text.startswith("LEFT BEHIND: the run left 1 object")
+    assert text.startswith("LEFT BEHIND: the run could not remove 1 object")
     assert "d" * 64 in text
     assert "Clean-up FAILED" in text
 
@@ -165,7 +165,7 @@ def test_colour_adds_nothing_but_colour():
 def test_no_line_is_wider_than_the_terminal(width):
     text = shown(merge([atlas(), scan(), named("世界" * 30)]), width)
     assert max(map(cell_len, text.splitlines())) <= width
-    assert "134217728" in text
+    assert "HostConfig" in text
 
 
 def test_names_stay_text():

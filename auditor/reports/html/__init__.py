@@ -1,11 +1,12 @@
 """One page that needs no network."""
 
+import re
 from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from auditor import __version__
 from auditor.judge.catalogue import rules
@@ -21,6 +22,7 @@ from auditor.reports.view import MARKS, SEVERITY_TONES, as_cell, standing_of
 from auditor.reports.views.record import RecordView
 
 _FOLDER = Path(__file__).parent
+_CODE = re.compile(r"`([^`\n]+)`")
 
 
 def render(result: Result, screen: Screen) -> str:
@@ -53,7 +55,7 @@ def _environment() -> Environment:
         optimized=False,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    helpers = (as_cell, cleanup_text, counted, problem_text, rules)
+    helpers = (as_cell, cleanup_text, counted, problem_text, prose, rules)
     environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.globals |= {
         "MARKS": MARKS,
@@ -64,6 +66,11 @@ def _environment() -> Environment:
         "wording": wording,
     }
     return environment
+
+
+def prose(text: str) -> Markup:
+    """Escaped, with what stands in backticks set as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def _hash(source: str) -> str:

@@ -118,7 +118,7 @@ def _shape(group: Group) -> _Shape:
             [hop._replace(name=printable(hop.name)) for hop in pictures.hops(row.check, group.host)]
             if row.check
             else [],
-            row.check and pictures.probe_bars(row.check),
+            pictures.probe_bars(row.check) if row.check else None,
         )
         for row in rows_of(group, with_usage=False)
     ]

@@ -66,7 +66,7 @@ def _figures(view: RecordView, projects: Sequence[Project]) -> list[Figure]:
         Figure(
             f"{troubled:,} of {sum(each.replicas for each in projects):,}", "containers with a problem", worst
         ),
-        Figure(f"{bare:,}", "containers without limits", "plain"),
+        Figure(f"{bare:,}", "without any limit", "plain"),
     ]
     if sized := {load.node for load in view.loads if hosts.capacity_of(load, "memory")}:
         over = {load.node for load in view.loads if hosts.overcommitted(load)}

@@ -59,6 +59,11 @@ class Group(Struct, frozen=True, dict=True):
         return self._tone_of_limits in ("bad", "warn")
 
     @property
+    def only_hurts(self) -> bool:
+        """Its limits are as declared, so a finding says all that is wrong."""
+        return bool(self.hurt) and all(tone_of(ruling) in ("good", "dim") for ruling in self.rulings)
+
+    @property
     def needs_attention(self) -> bool:
         return self.has_trouble or self.warned
 

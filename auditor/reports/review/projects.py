@@ -53,10 +53,10 @@ class Project(Struct, dict=True):
                 load.add(replica)
         return load
 
-    def amounts_text(self, resource: Resource) -> str:
+    def declared_and_used(self, resource: Resource) -> tuple[str, str]:
         sums = self._load.sums[resource]
-        declared = f"{wording.sum_text(resource, sums.declared)} declared"
-        return declared if sums.used is None else f"{declared}, {wording.sum_text(resource, sums.used)} used"
+        used = "" if sums.used is None else wording.sum_text(resource, sums.used)
+        return wording.sum_text(resource, sums.declared), used
 
 
 def projects_of(groups: list[Group]) -> list[Project]:
@@ -81,4 +81,4 @@ def _project_of(replica: Replica) -> str:
 def _title(name: str, group: Group) -> str:
     if group.record.kind == "scan":
         return one_line(name) or "(no project)"
-    return f"{one_line(name) or 'workloads'} {wording.subtitle(group)}"
+    return f"{one_line(name)} {wording.subtitle(group)}".lstrip()

@@ -2,7 +2,7 @@
 
 from auditor.model.record import Record
 from auditor.model.resources import CORE_RESOURCES, Resource
-from auditor.naming import listed, name_of
+from auditor.naming import listed
 from auditor.reports.review import hosts, wording
 from auditor.reports.review.capacity import SIZED_RESOURCES, Load, path_loads
 from auditor.reports.review.groups import Group
@@ -22,7 +22,9 @@ def columns_table(groups: list[Group], *, only_trouble: bool = False) -> Table:
 def _section(group: Group, only_trouble: bool) -> Section:
     placement = wording.placement_cell(group)
     heading = f"{MARKS[group.tone]} {wording.title(group)} {wording.subtitle(group)}"
-    rows = [row for row in rows_of(group) if not only_trouble or row.runtime.tone in ("bad", "warn")]
+    rows = rows_of(group, with_usage=not only_trouble)
+    if only_trouble:
+        rows = [row for row in rows if row.runtime.tone in ("bad", "warn")]
     return Section(
         Cell(heading.rstrip(), "plain" if group.tone == "dim" else group.tone),
         tuple((row.declared, None if index else placement, row.runtime) for index, row in enumerate(rows)),
@@ -51,7 +53,7 @@ def projects_table(projects: list[Project], most: int) -> Table:
 
 
 def _names(project: Project) -> str:
-    return listed((name_of(group.first) for group in project.groups), _MOST_NAMES, ", ")
+    return listed((group.first.workload.rpartition("/")[2] for group in project.groups), _MOST_NAMES, ", ")
 
 
 def totals_table(records: dict[str, Record]) -> Table:
@@ -60,7 +62,9 @@ def totals_table(records: dict[str, Record]) -> Table:
     resources = [resource for resource in CORE_RESOURCES if any(ld.sums[resource].declared for ld in loads)]
     if all(sums.held == sums.declared for load in loads for sums in load.sums.values()):
         loads = []
-    rows = tuple((hosts.label(load) or "scan", *(_total(load, each) for each in resources)) for load in loads)
+    rows = tuple(
+        (Cell(hosts.label(load) or "scan"), *(_total(load, each) for each in resources)) for load in loads
+    )
     columns = ("Path", *(hosts.TITLES[resource] for resource in resources))
     return Table("Enforced, of the total declared", columns, rows)
 

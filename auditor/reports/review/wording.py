@@ -80,7 +80,7 @@ def placement_cell(group: Group) -> Cell:
 
 
 def _booked_text(reserved: Requests) -> str:
-    amounts = {"cpu": reserved.nano_cpus, "memory": reserved.memory_bytes}
+    amounts: dict[Resource, int | None] = {"cpu": reserved.nano_cpus, "memory": reserved.memory_bytes}
     texts = [sum_text(resource, amount) for resource, amount in amounts.items() if amount]
     return f"had {', '.join(texts)} booked" if texts else ""
 

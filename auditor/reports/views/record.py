@@ -44,14 +44,15 @@ def summary(result: Result) -> RecordView:
         return _in_full(outline, _MOST_ROWS)
     projects = projects_of(groups)
     suggested = {each.workload for each in advice if each.suggested}
-    unshown = len(troubled) - _MOST_ROWS
+    doubted = [group for group in troubled if not group.only_hurts]
+    unshown = len(doubted) - _MOST_ROWS
     hidden = (
-        f"{counted(len(groups), 'row')}",
-        f", {unshown:,} more of them with a problem" if unshown > 0 else "",
+        counted(len(groups), "row"),
+        f" ({unshown:,} more like the first {_MOST_ROWS})" if unshown > 0 else "",
         f", and suggested limits for {counted(len(suggested), 'workload')}" if suggested else "",
     )
     shown = (
-        tables.columns_table(troubled[:_MOST_ROWS], only_trouble=True),
+        tables.columns_table(doubted[:_MOST_ROWS], only_trouble=True),
         tables.projects_table(projects, _MOST_SUMS),
         tables.totals_table({name: each for name, each in outline.records.items() if each.kind == "run"}),
         tables.hosts_table(outline.loads, _MOST_SUMS),
