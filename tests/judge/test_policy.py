@@ -112,7 +112,8 @@ def test_the_status_the_findings_and_every_format_agree_with_the_outcomes(bench,
         _, *suites = ElementTree.fromstring(rendered(record, "junit"))
         assert sum(int(suite.get("failures")) for suite in suites) == outcomes["failed"]
         assert sum(int(suite.get("errors")) for suite in suites) == outcomes["unchecked"]
-        passing = "UNVERIFIED|AS EXPECTED" if outcomes["excused"] else "OK"
+        warned = any(finding.severity == "warning" for finding in record.findings)
+        passing = "UNVERIFIED|AS EXPECTED" if outcomes["excused"] else "WARNING" if warned else "OK"
         word = {0: passing, 2: "FAIL", 3: "NOT CHECKED"}[due]
         assert re.match(rf"### . ({word}):", rendered(record, "markdown"))
         if rng.random() < 0.05:
