@@ -16,7 +16,7 @@ Differences = dict[str, tuple[Resource, ...]]
 
 
 def checks_now(instance: Instance, host: Host) -> tuple[Check, ...]:
-    return checks_of(replace(instance.observation, declared=instance.declared), host)
+    return instance.checks or checks_of(replace(instance.observation, declared=instance.declared), host)
 
 
 def differences(instance: Instance, host: Host, checks: Sequence[Check] = ()) -> Differences:

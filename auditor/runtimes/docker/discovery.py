@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from auditor.judge.catalogue.scans import LIMIT_FROM_SHELL, PROJECT_UNREAD, SERVICE_NOT_UP
 from auditor.judge.verdicts import checks_of
 from auditor.judge.wording import NAMES
+from auditor.model.host import Host
 from auditor.model.instance import Declaration, Instance
 from auditor.model.resources import CORE_RESOURCES, Resource
 from auditor.model.result import AuditorError, Finding, Severity
 from auditor.model.workload import ComposeProject, Input, Workload
 from auditor.naming import host_name, listed
-from auditor.runtimes.docker.differences import differences
+from auditor.runtimes.docker.differences import checks_now, differences
 from auditor.runtimes.docker.fleet import Member
 from auditor.runtimes.docker.labels import COMPOSE, CONFIG_HASH, project_of
 
@@ -106,16 +107,22 @@ class Discovery:
                     reason = "it only has the labels of another container, as after `docker commit`"
                     unread.setdefault((group.engine, reason, "info"), []).append(each)
                 elif each.id in now:
-                    pairs.append((_declaring(now[each.id], workload), workload, found))
+                    pairs.append(
+                        (_declaring(now[each.id], workload, self._hosts[each.engine]), workload, found)
+                    )
                     self.projects[each.id] = found
         self.findings += (self._unread(*key, members) for key, members in unread.items())
+        at_engine = {
+            each.id: differences(each, self._hosts[each.engine]).get("engine", ()) for each, _, _ in pairs
+        }
         differing = {
-            found.provenance
-            for each, _, found in pairs
-            if CONFIG_HASH in each.labels and "engine" in differences(each, self._hosts[each.engine])
+            found.provenance for each, _, found in pairs if CONFIG_HASH in each.labels and at_engine[each.id]
         }
         list(self._pool.map(lambda provenance: provenance.hashes, differing))
-        declared = {each.id: self._settle(each, workload, found) for each, workload, found in pairs}
+        declared = {
+            each.id: self._settle(each, workload, found, at_engine[each.id])
+            for each, workload, found in pairs
+        }
         self.findings = list(dict.fromkeys(self.findings))
         return [declared.get(each.id, each) for each in seen]
 
@@ -130,14 +137,16 @@ class Discovery:
             containers=tuple(each.id for each in members if each.id),
         )
 
-    def _settle(self, instance: Instance, workload: Workload, found: "FoundProject") -> Instance:
+    def _settle(
+        self, instance: Instance, workload: Workload, found: "FoundProject", differing: Sequence[Resource]
+    ) -> Instance:
         """Where the file is silent or cannot be known, HostConfig stands, as it does with no file."""
         host, files, service = self._hosts[instance.engine], found.provenance, workload.service
         container = workload.containers[0]
         checks = checks_of(instance.observation, host)
         own = tuple(check.resource for check in checks if check.values["declared"] is not None)
         from_shell: dict[Resource, list[str]] = {}
-        for resource in differences(instance, host).get("engine", ()):
+        for resource in differing:
             if (
                 (names := files.variables_of(service, resource))
                 and not files.is_unchanged(service, instance.labels.get(CONFIG_HASH))
@@ -153,6 +162,9 @@ class Discovery:
         adopted = tuple(
             each for each in silent if each in CORE_RESOURCES and not files.variables_of(service, each)
         )
+        if resources == container.resources and not adopted:
+            # So it need not be judged again.
+            return instance
         declaration = Declaration(workload, replace(container, resources=resources))
         return replace(instance, declaration=declaration).seen(adopted=adopted)
 
@@ -161,9 +173,10 @@ def _service(instance: Instance) -> str:
     return instance.service.name if instance.service else ""
 
 
-def _declaring(instance: Instance, workload: Workload) -> Instance:
+def _declaring(instance: Instance, workload: Workload, host: Host) -> Instance:
     # It keeps its name, PROJECT/SERVICE, so that a record with discovery compares with one without.
-    return replace(instance, declaration=Declaration(workload, workload.containers[0]))
+    declared = replace(instance, declaration=Declaration(workload, workload.containers[0]), checks=())
+    return replace(declared, checks=checks_now(declared, host))
 
 
 def _is_a_copy(instance: Instance, workload: Workload, members: Sequence[Instance]) -> bool:
