@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from auditor.model.result import AuditorError, InputError, Problem
@@ -19,7 +20,11 @@ CONFIG_SECONDS = 60.0
 
 def project_arguments(project: ComposeProject) -> list[str]:
     """The options, before Compose's subcommand, that select `project`."""
+    first = project.files[0] if project.files else "-"
+    # Compose would look for .env, and for what the files name, beside the first of them.
+    is_apart = first != "-" and Path(first).parent != Path(project.directory)
     return [
+        *([f"--project-directory={project.directory}"] if is_apart else []),
         *([f"--project-name={project.name}"] if project.name else []),
         *(f"--file={file}" for file in project.files),
         *(f"--env-file={file}" for file in project.env_files),

@@ -10,7 +10,7 @@ from auditor.naming import listed
 from auditor.sources.compose import discovery
 from auditor.sources.compose.config import RefusedError, resolve
 from auditor.sources.compose.layers import Layers
-from auditor.sources.compose.variables import uses_in
+from auditor.sources.compose.variables import may_stand_in, uses_in
 from auditor.sources.documents import Node
 
 _UNSET = re.compile(r'required variable (\w+) is missing|The \\?"(\w+)\\?" variable is not set')
@@ -61,7 +61,7 @@ def _spare(layers: Layers, needs_ports: bool) -> dict[str, str]:
     return {
         name: next((text for field, text in _STAND_INS.items() if field in fields), "unset")
         for name, fields in used.items()
-        if name not in needed
+        if name not in needed and may_stand_in(name)
     }
 
 

@@ -86,6 +86,5 @@ def _stand_ins(layers: Layers) -> dict[str, str]:
     return {
         use.name: value
         for use, value in values.items()
-        # A file must not choose how the program that reads it behaves.
-        if not (use.has_default or use.name in settled or use.name.startswith(("COMPOSE_", "LD_")))
+        if not (use.has_default or use.name in settled) and variables.may_stand_in(use.name)
     }

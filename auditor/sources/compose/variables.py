@@ -10,11 +10,21 @@ from auditor.sources.documents import Node
 
 _USE = re.compile(r"\$\$|\$(?:\{(\w+)(:?[-+])?|([A-Za-z_]\w*))", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+# These tell the docker CLI, or a script that stands for it, where to find programs and settings.
+_STEERING = re.compile(
+    r"(COMPOSE|LD|DYLD|XDG|SNAP|CONTAINERS|PODMAN|DOCKER_CLI)_\w+|DOCKER_CONFIG|HOME|PATH|BASH_ENV|GCONV_PATH"
+    r"|PYTHON(PATH|HOME|USERBASE)"
+)
 
 
 class Use(NamedTuple):
     name: str
     has_default: bool = False
+
+
+def may_stand_in(name: str) -> bool:
+    """A file must not choose how the program that reads it behaves, or which program that is."""
+    return not _STEERING.fullmatch(name)
 
 
 def uses_in(node: Node) -> Iterator[Use]:

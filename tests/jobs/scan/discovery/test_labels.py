@@ -115,6 +115,24 @@ def test_a_provider_is_not_run_and_a_dot_env_steers_nothing(tmp_path, listener):
     assert (list(found.provenance.hashes), (tmp_path / "ran").exists()) == (["db", "web"], False)
 
 
+def test_a_file_cannot_say_where_docker_finds_its_plug_ins(tmp_path, monkeypatch):
+    monkeypatch.delenv("DOCKER_CONFIG", raising=False)
+
+    found = read(tmp_path, web(hostname="${NAME:?}", environment={"A": "${DOCKER_CONFIG}${BASH_ENV}"}))
+
+    assert found.lacking == ("NAME",)
+    assert not {"DOCKER_CONFIG", "BASH_ENV"} & found.provenance._environment.keys()
+
+
+def test_the_dot_env_is_that_of_the_project_folder(tmp_path):
+    (tmp_path / "deploy").mkdir()
+    (tmp_path / "deploy/compose.yaml").write_text(json.dumps(web(pids_limit="${PIDS}")))
+    (tmp_path / "deploy/.env").write_text("PIDS=7")
+    (tmp_path / ".env").write_text("PIDS=30")
+
+    assert read(tmp_path, files=["deploy/compose.yaml"]).declared.workloads[0].limits.pids == 30
+
+
 @pytest.mark.parametrize(
     "content", [f"root:{SECRET}:1", f"{SECRET}: [", f"a: 1\n{SECRET}: 1\n{SECRET}: 2", web(mem_limit=SECRET)]
 )
