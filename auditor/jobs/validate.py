@@ -25,7 +25,7 @@ def validate(
     files: Sequence[str], options: ReadOptions, policy: Policy, *, changed: bool = False
 ) -> Validation:
     """With `changed`, this folder is read as far as `files` bear on it."""
-    options = replace(options, needed="limits", excluded=policy.exclude)
+    options = replace(options, needed="limits", required=policy.require, excluded=policy.exclude)
     if changed:
         options, files = replace(options, changed=_changed(files, policy)), ()
     declared = load(files or ["."], options)
@@ -59,7 +59,8 @@ def _required(declared: Declarations, policy: Policy) -> Iterator[Finding]:
     yield from unset
     known = {(each.workload, each.resource) for each in unset}
     for workload in declared.overlaid:
-        found = _unset(workload, policy, " with this overlay")
+        in_profile = workload.project is not None and "*" in workload.project.profiles
+        found = _unset(workload, policy, " with its profile" if in_profile else " with this overlay")
         yield from (each for each in found if (each.workload, each.resource) not in known)
     others = [each.name for each in declared.workloads if not has_setting("pids", each.dialect)]
     if others and "pids" in policy.require:

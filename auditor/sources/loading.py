@@ -1,7 +1,7 @@
 """From a command's FILE arguments to what they declare."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -113,7 +113,8 @@ def _by_dialect(
             found.foreign.append(source.name)
     patches = {path: each.file for each in kustomizations for path in rendering.patches_of(each)}
     if kustomizations and options.is_gate:
-        found.left_out += _unapplied(kustomizations, sources, options)
+        whole = (each for _, each in sorted_documents if absolute(each.file) not in patches)
+        found.left_out += _unapplied(kustomizations, whole, options)
     by_dialect: dict[Dialect, list[Document]] = {}
     for dialect, document in sorted_documents:
         if patches and document.source.listed and (owner := patches.get(absolute(document.file))):
@@ -124,12 +125,14 @@ def _by_dialect(
 
 
 def _unapplied(
-    kustomizations: list[Document], sources: Sequence[SourceFile], options: ReadOptions
+    kustomizations: list[Document], manifests: Iterable[Document], options: ReadOptions
 ) -> Iterator[Finding]:
-    contents = {absolute(source.name): source.data for source in sources}
+    from auditor.sources.patches import container_names
+
+    containers = container_names(each.data for each in manifests) if options.required else ()
     for each in kustomizations:
         if each.source.listed and options.touches([each.file, *rendering.patches_of(each)]):
-            yield rendering.unapplied(each, contents)
+            yield rendering.unapplied(each, options.required, containers)
 
 
 def _is_another_tools(source: SourceFile, problem: Problem, options: ReadOptions) -> bool:

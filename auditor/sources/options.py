@@ -20,6 +20,8 @@ class ReadOptions(Struct, frozen=True):
     project_name: str | None = None
     # What must be known. Short of "all", a secret that it does not depend on may be missing.
     needed: Literal["all", "limits and ports", "limits"] = "all"
+    # The limits that every container must have, also one that only a profile, overlay or patch brings.
+    required: Sequence[str] = ()
     # Paths and globs that a folder's listing leaves out.
     excluded: Sequence[str] = ()
     # Absolute paths. Where set, only what one of these is a part of is checked.

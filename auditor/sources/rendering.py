@@ -1,12 +1,13 @@
 """Files that mean nothing until a program renders them: Helm's, Kustomize's and other templates."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from auditor.judge.catalogue.declarations import FILE_SKIPPED, KUBERNETES_KIND_NOT_READ
-from auditor.model.result import Finding, Problem, Severity
-from auditor.sources.documents import Document, SourceFile
+from auditor.model.result import Finding, InputError, Problem, Severity
+from auditor.sources.documents import Document, SourceFile, documents, read_files
 from auditor.sources.files import absolute
 
 _PATCH_LISTS = ("patches", "patchesStrategicMerge", "patchesJson6902")
@@ -14,10 +15,6 @@ _PATCH_LISTS = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _CHANGING_KEYS = (*_PATCH_LISTS, "components", "transformers", "replacements", "helmCharts", "generators")
 # These are compiled only where they are needed.
 _KUSTOMIZATION = r"(?i)(^|/)kustomization(\.\w+)?$"
-_REMOVES = (
-    r"""(?m)\$patch|\bremove\b|/(resources|limits)["']?\s*([,}]|$)"""
-    r"""|\b(resources|limits|cpu|memory)["']?\s*:\s*(null\b|~)"""
-)
 _TEMPLATE_MARK = rb"\{[{%]"
 
 
@@ -76,14 +73,29 @@ def patches_of(document: Document) -> Iterator[Path]:
     return (absolute(Path(document.file).parent / name) for name in _patches(document))
 
 
-def unapplied(kustomization: Document, contents: Mapping[Path, bytes]) -> Finding:
+def unapplied(kustomization: Document, required: Collection[str], containers: Collection[str]) -> Finding:
     """Its folder's manifests are checked as written, which says nothing of a limit that a patch removes."""
-    file, data = kustomization.file, kustomization.data
-    fix = _piping("kubectl kustomize", Path(file).parent)
-    texts = [*_patches(kustomization)]
-    texts += [contents.get(path, b"").decode(errors="replace") for path in patches_of(kustomization)]
-    if any(re.search(_REMOVES, text) and re.search("resources|limits", text) for text in texts):
-        message = "This kustomization is not applied, and one of its patches may remove a limit."
+    from auditor.sources.patches import may_unlimit
+
+    file, data, folder = kustomization.file, kustomization.data, Path(kustomization.file).parent
+    fix = _piping("kubectl kustomize", folder)
+    try:
+        patches = [each.data for text in _patches(kustomization) for each in documents(_patch(folder, text))]
+        is_doubtful = any(may_unlimit(each, required, containers) for each in patches)
+    except InputError:
+        is_doubtful = True
+    if is_doubtful:
+        message = "This kustomization is not applied, and a patch may leave a container without a limit."
         return KUBERNETES_KIND_NOT_READ(message, f"{fix} Then list this folder under `exclude`.", file)
     message = "This kustomization is not applied: the manifests here were checked as they are written."
-    return skipped(file, "warning" if any(map(data.get, _CHANGING_KEYS)) else "info", message, fix)
+    named = (name for key in ("resources", "bases") if isinstance(data.get(key), list) for name in data[key])
+    is_remote = not all(os.path.lexists(folder / str(name)) for name in named)
+    is_changed = is_remote or any(map(data.get, _CHANGING_KEYS))
+    return skipped(file, "warning" if is_changed else "info", message, fix)
+
+
+def _patch(folder: Path, text: str) -> SourceFile:
+    """A patch's file may have any name, and be outside the folder that was asked for."""
+    if os.path.isfile(folder / text):  # noqa: PTH113 - Path.is_file can raise
+        return read_files([str(folder / text)])[0]
+    return SourceFile.of("patch.yaml", text.encode(errors="replace"))

@@ -167,6 +167,13 @@ def test_a_limit_on_the_whole_pod_counts(write, deployment, amount, status):
         ("[{op: remove, path: /spec/template/spec/containers/0/resources/limits/memory}]", 3),
         ("[{op: replace, path: /spec/template/spec/containers/0/resources, value: {}}]", 3),
         ("spec: {template: {spec: {containers: [{name: app, resources: {limits: null}}]}}}", 3),
+        ("[{op: replace, path: /spec/template/spec/containers/0/resources/limits/memory, value: '0'}]", 3),
+        ("[{op: replace, path: /spec/template/spec/containers/0, value: {name: app, image: b}}]", 3),
+        ("[{op: move, from: /spec/template/spec/containers/0/resources/limits/cpu, path: /a}]", 3),
+        ("[{op: remove, path: /spec/template/spec/containers/0/resources/requests}]", 0),
+        ("spec: {template: {spec: {containers: [{name: app, image: b}, {$patch: replace}]}}}", 3),
+        ("spec:\n  containers:\n    - name: app\n      resources:\n        limits:\n", 3),
+        ("spec: {containers: [{name: app, resources: {requests: null, limits: {cpu: 0.5}}}]}", 0),
     ],
 )
 def test_a_patch_that_may_remove_a_limit_is_no_pass(write, deployment, patch, status):
@@ -181,6 +188,39 @@ def test_a_patch_that_may_remove_a_limit_is_no_pass(write, deployment, patch, st
     assert library.load("prod/p.yml", changed=True).exit_status == status
     write({".auditor.yaml": "exclude: [./prod/]"})
     assert library.load().exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("patch", "status"),
+    [
+        ("[{op: add, path: /spec/template/spec/containers/-, value: {name: b, image: b}}]", 3),
+        ("[{op: add, path: /spec/containers/-, value: {name: b, resources: {limits: {memory: 1Gi}}}}]", 0),
+        ("spec: {template: {spec: {initContainers: [{name: b, image: b}]}}}", 3),
+        ("spec: {template: {spec: {containers: [{name: app, image: b}, {name: b, $patch: delete}]}}}", 0),
+    ],
+)
+def test_a_patch_that_adds_a_container_needs_its_limits(write, deployment, patch, status):
+    write({"base/a.yaml": deployment(), "prod/kustomization.yaml": "patches: [{path: p.patch}]"})
+    write({"prod/p.patch": patch})
+    assert (library.load().exit_status, library.load(require="memory").exit_status) == (0, status)
+
+
+@with_compose
+def test_a_service_in_a_profile_needs_its_limits(write):
+    services = "services:\n  web: {image: a, mem_limit: 8m}\n  job: {image: a, profiles: [prod]%s}\n"
+    write({"compose.yaml": services % ""})
+    result = library.load(require="memory")
+    assert (failing(result), len(result.workloads)) == ([("limit-required", "compose.yaml", 3)], 1)
+    write({"compose.yaml": services % ", mem_limit: 8m"})
+    assert failing(library.load(require="memory")) == []
+
+
+@with_compose
+@pytest.mark.parametrize(("change", "status"), [("mem_limit: !reset null", 3), ("restart: always", 0)])
+def test_an_overlay_that_compose_refuses_passes_only_if_it_leaves_limits_alone(write, change, status):
+    write({"compose.yaml": "services:\n  web: {image: a, mem_limit: 8m}\n"})
+    write({"compose.prod.yaml": f"services:\n  web:\n    networks: [elsewhere]\n    {change}\n"})
+    assert library.load(require="memory").exit_status == status
 
 
 def test_a_template_is_named_and_a_broken_manifest_still_fails(write, deployment):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from auditor.judge.catalogue.declarations import FILES_MERGED, OVERLAY_NOT_COUNTED
+from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding, InputError
 from auditor.model.workload import Declarations, Workload
 from auditor.naming import listed
@@ -188,12 +189,28 @@ def _overlaid(overlay: Layers, base: Layers, options: ReadOptions, known: set[Fi
             raise
         message = f"This overlay was not checked, since Compose refuses it on top of {under} alone."
         fix = "Name it after the files that it goes with, and give its --env-file."
-        return Declarations(findings=(skipped(file, "warning", message, fix),))
+        is_doubtful = options.required and _may_unlimit(overlay, base)
+        fix += " Then list it under `exclude`." if is_doubtful else ""
+        return Declarations(
+            findings=(skipped(file, "unchecked" if is_doubtful else "warning", message, fix),)
+        )
     new = [each for each in (*declared.findings, *lint.findings(declared.workloads)) if each not in known]
     message = f"This overlay was checked on top of {under}. The amounts shown are those without it."
-    overlaid = (_at(overlay, each) for each in declared.workloads if each.service in overlay.service_names)
+    services = (*declared.workloads, *declared.overlaid)
+    overlaid = (_at(overlay, each) for each in services if each.service in overlay.service_names)
     return Declarations(
         (), (*new, OVERLAY_NOT_COUNTED(message, both, file)), declared.inputs, tuple(overlaid)
+    )
+
+
+def _may_unlimit(overlay: Layers, base: Layers) -> bool:
+    """It adds a service, takes something away from one, or writes a limit of its own."""
+    names = overlay.service_names
+    paths = [path for each in CORE_RESOURCES for path in SPELLINGS[each]]
+    return (
+        not set(names) <= set(base.service_names)
+        or any(tag in source.data for source in overlay.sources for tag in (b"!reset", b"!override"))
+        or any(overlay.written(name, *path) for name in names for path in paths)
     )
 
 

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from auditor.judge.catalogue.declarations import OVERRIDE_NOT_READ
-from auditor.model.result import Finding, InputError, Problem
+from auditor.judge.catalogue.declarations import OVERRIDE_NOT_READ, SERVICE_LEFT_OUT
+from auditor.model.result import Finding, InputError, Problem, Severity
 from auditor.model.workload import ComposeProject, Container, Declarations, Input, Style, Workload
 from auditor.sources.combining import read_all
 from auditor.sources.compose import discovery, placement
@@ -107,7 +108,38 @@ def read(layers: Layers, options: ReadOptions) -> Declarations:
 
         resolved, missing = resolve_without_secrets(layers, refusal, needs_ports=not options.is_gate)
     declared = declarations_of(resolved, layers, _interpolate)
-    return structs.replace(declared, findings=(*declared.findings, *missing))
+    declared = structs.replace(declared, findings=(*declared.findings, *missing))
+    if options.required and not layers.project.profiles:
+        return _with_every_profile(declared, layers, options)
+    return declared
+
+
+def _with_every_profile(declared: Declarations, layers: Layers, options: ReadOptions) -> Declarations:
+    """A service needs its limits whenever it runs, though the amounts are still added up without it."""
+    dormant = {
+        each.workload: each
+        for each in declared.findings
+        if each.code == SERVICE_LEFT_OUT.code and layers.written(each.workload or "", "profiles")
+    }
+    if not dormant:
+        return declared
+    every = copy(layers)
+    every.project = structs.replace(layers.project, profiles=("*",))
+    severity: Severity
+    try:
+        others = tuple(each for each in read(every, options).workloads if each.service in dormant)
+    except InputError:
+        others, severity = (), "unchecked"
+        why = "it was not checked, since Compose refuses the project with all of its profiles active."
+    else:
+        severity, why = "info", "none of its profiles is active, so only the required limits were checked."
+    findings = (
+        structs.replace(each, message=f"{each.workload}: {why}", severity=severity)
+        if each in dormant.values()
+        else each
+        for each in declared.findings
+    )
+    return structs.replace(declared, findings=tuple(findings), overlaid=others)
 
 
 def declarations_of(
