@@ -30,6 +30,8 @@ def disposable_sshd(folder: Path, engine_url: str) -> Iterator[int]:
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
         "StrictModes no\nPidFile none\nPermitUserRC no\nKexAlgorithms curve25519-sha256\n"
+        # One test gives a wrong user, which must not hold up the next.
+        "PerSourcePenalties no\n"
         f"SetEnv DOCKER_CONFIG={folder} DOCKER_HOST={engine_url} PATH={programs}:{os.defpath}\n"
     )
     (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
