@@ -7,7 +7,8 @@ from typing import TypeVar
 from auditor.judge.catalogue.scans import CLUSTER_UNREAD, FILTER_MATCHES_NOTHING
 from auditor.lab.errors import NotFoundError, RefusedError
 from auditor.model.result import Finding
-from auditor.runtimes.nomad.client import FORBIDDEN, Client
+from auditor.runtimes.nomad.client import Client
+from auditor.runtimes.nomad.hidden import hidden_from
 from auditor.runtimes.nomad.replies import Allocation, Node, OfJob, WholeAllocation
 from auditor.runtimes.threads import as_they_finish
 from auditor.sources.nomad.job import Job
@@ -18,8 +19,6 @@ T = TypeVar("T")
 JobKey = tuple[str, str]
 
 _AT_ONCE = 8
-# No policy names it, so only a token for every namespace may list it.
-_ANY_NAMESPACE = "_auditor_"
 
 
 class Listing:
@@ -83,20 +82,8 @@ class Listing:
         ):
             message = f"The namespace {name} has no allocation."
             yield FILTER_MATCHES_NOTHING(message, "Check it with `nomad namespace list`.")
-        if not self._namespaces and not self._sees_every_namespace():
-            yield CLUSTER_UNREAD(
-                "The token may read only some namespaces, and Nomad leaves the others out without a word.",
-                'Name those to scan with --namespace, or use a token that has `read-job` in `namespace "*"`.',
-            )
-
-    def _sees_every_namespace(self) -> bool:
-        try:
-            self._client.listed("allocations", Allocation, namespace=_ANY_NAMESPACE)
-        except RefusedError as error:
-            if error.http_status != FORBIDDEN:
-                raise
-            return False
-        return True
+        if not self._namespaces:
+            yield from hidden_from(self._client, {each.namespace for each in self._all})
 
 
 def _each(read: Callable[[K], T], keys: Sequence[K]) -> dict[K, T | str]:

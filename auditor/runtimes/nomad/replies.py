@@ -121,3 +121,15 @@ class Node(Part, frozen=True):
     @property
     def cpus(self) -> int:
         return self.number("cpu.numcores")
+
+
+class Named(Part, frozen=True):
+    name: str
+
+
+class Rules(Part, frozen=True):
+    namespaces: tuple[Named, ...] | None = None
+
+
+class Policy(Part, frozen=True):
+    rules: Rules = field(name="RulesJSON")

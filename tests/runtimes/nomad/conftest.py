@@ -37,6 +37,8 @@ class Site:
         self.refused = {}
         # Those that the token may read, if not all.
         self.namespaces = None
+        # Whether it may read each namespace that its policy names.
+        self.named = {}
 
     def job(self, resources=None, config=None, *, name="web", count=1, driver="docker", beside=(), **more):
         task = {"Name": "server", "Driver": driver, "Config": config or {}, "Env": {"PASSWORD": "hunter2"}}
@@ -99,6 +101,12 @@ class Site:
             return status, None, None
         if readable and namespace not in ("*", *readable):
             return 403, None, None
+        if name == "policies":
+            return 200, [{"Name": "own"}], None
+        if kind == "acl":
+            return 200, {"RulesJSON": {"Namespaces": [{"Name": each} for each in ("*", *self.named)]}}, None
+        if not self.named.get(namespace, True):
+            return 403, None, None
         if kind == "node":
             return (
                 200,
@@ -111,6 +119,7 @@ class Site:
             return 200, next(each for each in self.allocations if each["ID"] == name), None
         wanted = readable if namespace == "*" else [namespace]
         items = [each for each in getattr(self, kind) if not wanted or each["Namespace"] in wanted]
+        items = [each for each in items if self.named.get(each["Namespace"], True)]
         # One to a page.
         at = int(query.get("next_token", 0))
         return 200, items[at : at + 1], at + 1 if at + 1 < len(items) else None

@@ -114,6 +114,11 @@ def test_losses_are_caught_and_each_fix_mends_one():
 
         record, _, found = scan(token=narrow)
         assert (record["exit_status"], {"cluster-unread", "replica-unchecked"} <= found.keys()) == (3, True)
+        rules = 'namespace "vault" { policy = "deny" }\nnamespace "pay-*" { capabilities = ["list-jobs"] }'
+        record, _, found = scan(token=nomad.token("most", f"{READ_ONLY % '*'}\n{rules}"))
+        assert (record["exit_status"], "pay-*" in found["cluster-unread"]["message"]) == (3, True)
+        assert "vault" in found["cluster-unread"]["message"]
+        assert scan(token=nomad.environment["NOMAD_TOKEN"])[0]["exit_status"] == 0
         record, *_ = scan(token="")
         assert (record["exit_status"], "NOMAD_TOKEN" in record["errors"][0]["message"]) == (3, True)
 

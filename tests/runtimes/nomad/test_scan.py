@@ -108,6 +108,23 @@ def test_a_list_that_a_narrow_token_shortened_is_never_a_pass(site, healthy, nod
     assert [scan(namespace=name).exit_status for name in ("default", "team")] == [0, 3]
 
 
+def test_a_namespace_that_a_policy_denies_by_name_is_never_a_pass(site, healthy):
+    site.place(site.job(Namespace="team"), node="two")
+    site.named = {"team": False, "empty": True}
+    record = scan()
+
+    assert record.exit_status == 3
+    assert "hides the namespace team, so" in said(record, "cluster-unread")
+    assert [scan(namespace="default").exit_status, scan(healthy).exit_status] == [0, 0]
+
+
+@pytest.mark.parametrize(("answer", "status"), [(400, 0), (403, 3), (500, 3)])
+def test_policies_must_be_read_unless_acls_are_off(site, healthy, answer, status):
+    site.refused["/v1/acl"] = answer
+
+    assert scan().exit_status == status
+
+
 @pytest.mark.parametrize("path", ["/v1/allocations", "/v1/allocation/", "/v1/job/", "/v1/node/", "/v1/dep"])
 def test_a_refused_call_is_never_a_pass_and_quotes_no_secret(site, canary, monkeypatch, path):
     site.start(site.place(site.job(config={"cpu_hard_limit": True}, name="capped")))
