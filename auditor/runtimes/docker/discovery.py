@@ -62,7 +62,7 @@ class Discovery:
             if project := project_of(each):
                 self._groups.setdefault(_Group(each.engine, project), []).append(each)
         self._pool = ThreadPoolExecutor(min(2 * (os.cpu_count() or 1), 8))
-        self._finding_compose = Lock()
+        self._importing = Lock()
         self._readings = {group: self._pool.submit(self._read, group) for group in self._groups}
 
     def close(self) -> None:
@@ -73,18 +73,15 @@ class Discovery:
             return _Unread("the engine is remote, and so its Compose files may be too")
         if not group.project.files or not group.project.directory.startswith("/"):
             return _Unread("its labels name no files")
-        with self._finding_compose:
-            from auditor.sources.compose import program, untrusted, vetting
-
-            try:
-                program.find_compose()
-            except AuditorError:
-                return _Unread("it takes Docker Compose v2 or later to read its files, and none was found")
+        with self._importing:
+            from auditor.sources.compose import untrusted, vetting
         try:
             return untrusted.read(group.project, set(map(_service, self._groups[group])), self._timeout)
         except vetting.UnreadError as error:
             return _Unread(str(error))
-        except AuditorError:
+        except AuditorError as error:
+            if error.problems[0].category == "tool":
+                return _Unread("it takes Docker Compose v2 or later to read its files, and none was found")
             return _Unread(f"Compose gave no answer in {self._timeout:g} s", "warning")
 
     def declare(self, seen: Sequence[Instance]) -> list[Instance]:

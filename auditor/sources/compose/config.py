@@ -54,9 +54,7 @@ def resolve(
     Compose's own refusal is an `InputError`, with those values hidden. `layers` saves a second reading.
     """
     environment = {**os.environ, **variables} if variables else None
-    status, output, errors = ask_for_json(
-        partial(run_config, project, ["--format", "json", *options], timeout, environment)
-    )
+    status, output, errors = config_as_json(project, options, timeout, environment)
     if status != 0:
         check_in_sight(find_compose()[0], project)
         raise RefusedError(errors.decode(errors="replace"), layers or Layers(project))
@@ -64,6 +62,12 @@ def resolve(
         return json.loads(output)
     except ValueError as error:
         raise AuditorError(Problem("tool", "`compose config --format json` did not print JSON.")) from error
+
+
+def config_as_json(
+    project: ComposeProject, options: Sequence[str], timeout: float, environment: Mapping[str, str] | None
+) -> Answer:
+    return ask_for_json(partial(run_config, project, ["--format", "json", *options], timeout, environment))
 
 
 def run_config(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from auditor.model.result import InputError
 from auditor.model.workload import ComposeProject, Declarations
 from auditor.sources.compose import variables
-from auditor.sources.compose.config import run_config
+from auditor.sources.compose.config import config_as_json
 from auditor.sources.compose.layers import Layers, texts
 from auditor.sources.compose.provenance import Provenance
 from auditor.sources.compose.reader import declarations_of
@@ -61,7 +61,7 @@ def _read(project: ComposeProject, running: Collection[str], timeout: float) -> 
     active = tuple(dict.fromkeys(name for node in written for name in texts(node)))
     for profiles, stand_ins in ((("*",), {}), (active, _stand_ins(layers))):
         layers.project, environment = replace(project, profiles=profiles), stand_ins | ours
-        status, output, _ = run_config(layers.project, ["--format", "json", *options], timeout, environment)
+        status, output, _ = config_as_json(layers.project, options, timeout, environment)
         if status == 0:
             declared = declarations_of(json.loads(output), layers, lambda project, text: "")
             # Of all that is kept, only a cpuset is text, and so could carry a variable's value.
