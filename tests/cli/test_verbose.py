@@ -43,7 +43,9 @@ def test_logging_is_not_imported_unless_it_is_asked_for(examples):
 def test_calls_and_programs_are_shown_without_secrets(auditor, engine, tmp_path):
     service = {"image": "busybox", "mem_limit": "64m", "environment": {"KEY": "${TOKEN}"}}
     (tmp_path / "compose.yaml").write_text(json.dumps({"name": "shop", "services": {"web": service}}))
-    result = auditor("run", "compose.yaml", "--verbose", "--format=json", TOKEN="hunter2")
+    result = auditor(
+        "run", "compose.yaml", "--verbose", "--format=json", "--expect=direct=enforced", TOKEN="hunter2"
+    )
 
     assert result.json["exit_status"] == 0
     assert f"POST /containers/create at {engine.url}\n" in result.stderr

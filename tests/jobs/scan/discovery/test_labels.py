@@ -30,7 +30,7 @@ def web(**settings):
 
 @pytest.fixture
 def no_compose(monkeypatch):
-    monkeypatch.setattr(untrusted, "run_config", lambda *arguments: pytest.fail("Compose was run"))
+    monkeypatch.setattr(untrusted, "config_as_json", lambda *arguments: pytest.fail("Compose was run"))
 
 
 @pytest.fixture
