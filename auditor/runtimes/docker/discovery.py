@@ -144,11 +144,8 @@ class Discovery:
         own = tuple(check.resource for check in checks if check.values["declared"] is not None)
         from_shell: dict[Resource, list[str]] = {}
         for resource in differing:
-            if (
-                (names := files.variables_of(service, resource))
-                and not files.is_unchanged(service, instance.labels.get(CONFIG_HASH))
-                and not files.is_set_by_newer_env_file(names, instance.created)
-            ):
+            names, config_hash = files.variables_of(service, resource), instance.labels.get(CONFIG_HASH)
+            if names and files.may_be_the_shells(service, names, config_hash, instance.created):
                 from_shell[resource] = names
         if from_shell:
             self.findings.append(_from_shell(instance, workload, from_shell))

@@ -75,6 +75,17 @@ class Provenance:
             uses += variables.passed_through(each.node)
         return [use for use in uses if use.name not in (*self._settled, "COMPOSE_PROJECT_NAME")]
 
+    def may_be_the_shells(
+        self, service: str, names: list[str], config_hash: str | None, since: float
+    ) -> bool:
+        """An env file's value stands, unless the hash differs and nothing but the shell explains that."""
+        if self.is_unchanged(service, config_hash):
+            return False
+        if not all(name in self._settled for name in names):
+            return True
+        is_told = bool(config_hash) and self.hash_tells_an_edit(service) and not self.is_edited(since)
+        return is_told and all(use.has_default or use.name == "PWD" for use in self.unsettled(service))
+
     def is_set_by_newer_env_file(self, names: list[str], since: float) -> bool:
         """A shell's variable beats an env file's, so only an edit since then shows that the file is meant."""
         files = [self._settled[name] for name in names if name in self._settled]

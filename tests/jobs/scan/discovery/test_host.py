@@ -96,6 +96,17 @@ def test_an_edited_env_file_and_an_update_of_a_default_are_drift(engine, scan, u
     assert user.is_clean(scan())
 
 
+def test_an_update_is_drift_where_the_env_file_has_the_limit_and_the_hash_cannot_tell(engine, scan, user):
+    limit = {"pids_limit": "${N}"}
+    user.write("p/compose.yaml", a=limit | {"env_file": ".env"}, b=limit | {"environment": {"PW": "${PW}"}})
+    Path("p/.env").write_text("N=10\n")
+    user.up("--project-directory", "p", PW="hunter2")
+    assert user.is_clean(scan())
+    user.run("docker", "update", "--pids-limit=20", "p-a-1", "p-b-1")
+
+    assert {each["workload"] for each in user.findings(scan())} == {"p/a", "p/b"}
+
+
 def test_a_project_that_is_partly_up_or_scaled_is_healthy_and_stays_so(engine, scan, user):
     user.write("p/compose.yaml", web={"pids_limit": 10}, spare={})
     user.run("docker-compose", "--project-directory", "p", "up", "-d", "--scale", "web=2", "web")
