@@ -126,3 +126,15 @@ def world():
     """The in-memory runtime, with nothing in it."""
     with registered() as empty:
         yield empty
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(files):
+        for name, text in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text)
+
+    return write

@@ -95,6 +95,7 @@ def _acceptance(entry: Entry, line: int) -> Acceptance:
 
 
 def _wanted(document: Document, pattern: str, data: Any) -> WantedLimits:
+    data = data if isinstance(data, dict) else {}
     item = Item(document, ("limits", pattern), data)
     written = item.decode(Amounts)
     parsers: dict[Resource, Callable[[str], int]] = {"cpu": _cpu, "memory": _memory, "pids": _pids}

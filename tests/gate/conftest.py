@@ -1,18 +1,4 @@
-from pathlib import Path
-
 import pytest
-
-
-@pytest.fixture
-def write(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def write(files):
-        for name, text in files.items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text(text)
-
-    return write
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ SHOWN = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/configuration.md").rea
         ("limits:\n  a: {cpu: 1}\n  b:\n    memory: 96m", 4, "Write 96Mi"),
         ("limits:\n  a: {cpu: 1}\n  b:\n    mem: 96Mi", 4, "Did you mean 'memory'"),
         ("limits:\n  a: {cpu: 1, memory: }", 2, "lacks an amount"),
+        ("limits:\n  a: 96Mi", 2, "lacks an amount"),
         ("limits:\n  a: {pids: -1}", 2, "above zero"),
         ("limits:\n  a: {cpu: 0.0001}", 2, "no CPU limit"),
         ("require: [cpu]\nrequire: []", 2, "already on line 1"),

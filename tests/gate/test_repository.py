@@ -102,6 +102,18 @@ def test_an_overlay_that_removes_a_limit_fails_on_its_own_line(repository, write
     result = library.load(fail_on="error")
     (error,) = (each for each in result.findings if each.severity == "error")
     assert (error.workload, error.file, error.line) == ("blog/web", "blog/compose.prod.yaml", 4)
+    assert "`mem_limit`" in error.fix
+
+
+@with_compose
+def test_an_override_may_take_a_service_away_and_put_it_back(write):
+    write({"compose.yaml": "services:\n  web: {image: a}\n  db: {image: a}\n"})
+    write(
+        {"compose.override.yaml": "services:\n  web: !reset null\n", "b.yaml": "services: {web: {image: b}}"}
+    )
+    assert (
+        library.load(["compose.yaml", "compose.override.yaml", "b.yaml"], require="memory").exit_status == 2
+    )
 
 
 @with_compose

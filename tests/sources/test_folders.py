@@ -27,18 +27,6 @@ def overlay(**settings):
     return f"services:\n  db: {json.dumps(settings)}\n"
 
 
-@pytest.fixture
-def write(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def write(files):
-        for name, text in files.items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text(text)
-
-    return write
-
-
 def names(declared):
     return sorted(workload.name for workload in declared.workloads)
 

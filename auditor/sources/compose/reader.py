@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -152,7 +153,8 @@ def declarations_of(
     names = [name for name in dict.fromkeys([*layers.service_names, *services]) if name in services]
     awaited = _awaited(services)
     # A service with no limits yet should get them as its neighbours have theirs.
-    usual = None if swarm else next(filter(None, map(service_style, services.values())), None)
+    written = (each.node.data() for name in names for each in layers.definitions(name))
+    usual = None if swarm else next(filter(None, map(service_style, chain(services.values(), written))), None)
     declared = read_all(
         partial(_service, name, services[name], project, layers, swarm, name in awaited, usual, interpolate)
         for name in names

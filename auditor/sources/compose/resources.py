@@ -70,7 +70,7 @@ def service_style(service: Mapping[str, Any]) -> Style | None:
     if lookup(service, *LIMITS) is not None:
         return "compose"
     short = (path[0] for paths in SPELLINGS.values() for path in paths if len(path) == 1)
-    return "compose-short" if any(map(service.get, short)) else None
+    return "compose-short" if any(lookup(service, key) for key in short) else None
 
 
 def service_requests(service: Mapping[str, Any]) -> Requests:
