@@ -106,6 +106,8 @@ class Container(Struct, frozen=True):
     task: TaskSizing | None = None
     # Limits that it asks for, and whose amounts its scheduler or its node settles.
     settled_later: tuple[Resource, ...] = ()
+    # The key, as written, that its limits are under and that its deployer does not know.
+    misspelt: str | None = None
 
 
 class ComposeProject(Struct, frozen=True):

@@ -40,6 +40,8 @@ class Runtime(Protocol):
     image: StandInImage | None = None
     # Whether files limit a scan to their own workloads.
     only_declared: bool = False
+    # Whether a file with a misspelt key may have been deployed, without that key.
+    drops_unknown_keys: bool = False
     # The codes of the findings that a file alone leaves in doubt, and that a scan of this runtime settles.
     settles: tuple[str, ...] = ()
     # The files that `discover` led to.

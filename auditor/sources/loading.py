@@ -44,7 +44,9 @@ def load(
     sources = read_listed(found.files, found.problems)
     by_dialect, problems = _by_dialect(sources, found, options)
     readings: list[Callable[[], list[Declarations]]] = [
-        partial(_read_apart, dialect, group) for dialect, group in by_dialect.items() if dialect != "compose"
+        partial(_read_apart, dialect, group, options)
+        for dialect, group in by_dialect.items()
+        if dialect != "compose"
     ]
     if found.projects or "compose" in by_dialect:
         from auditor.sources.compose import projects
@@ -160,14 +162,14 @@ def _with_dialects(
     raise InputError(found[0].problem(category, f"Expected a mapping with {_EXPECTED}."))
 
 
-def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
+def _read_apart(dialect: Dialect, group: list[Document], options: ReadOptions) -> list[Declarations]:
     """Manifests are read together, but folders that declare the same name are separate deployments."""
     if dialect == "nomad":
         from auditor.sources.nomad.reader import read
 
         return read(group)
     try:
-        declared = _read_manifests(dialect, group)
+        declared = _read_manifests(dialect, group, options)
         lint.require_usable(declared.workloads)
     except InputError as error:
         if all(problem.category != "duplicate-name" for problem in error.problems):
@@ -179,7 +181,7 @@ def _read_apart(dialect: Dialect, group: list[Document]) -> list[Declarations]:
             branches.setdefault(folder.parts[depth : depth + 1], []).append(document)
         if len(branches) == 1:
             raise
-        readings = (partial(_read_apart, dialect, branch) for branch in branches.values())
+        readings = (partial(_read_apart, dialect, branch, options) for branch in branches.values())
         return [part for parts in read_each(readings) for part in parts]
     return [declared]
 
@@ -204,10 +206,12 @@ def _left_out(found: Gathered, were_read: list[str]) -> Iterator[Finding]:
         )
 
 
-def _read_manifests(dialect: Dialect, documents: list[Document]) -> Declarations:
+def _read_manifests(dialect: Dialect, documents: list[Document], options: ReadOptions) -> Declarations:
     """Compose's files are read by project, in `compose.projects`."""
     if dialect == "kubernetes":
-        from auditor.sources.kubernetes.reader import read
-    else:
-        from auditor.sources.orch.reader import read
+        from auditor.sources.kubernetes import reader
+
+        return reader.read(documents, as_meant=options.as_meant)
+    from auditor.sources.orch.reader import read
+
     return read(documents)

@@ -22,6 +22,8 @@ class ReadOptions(Struct, frozen=True):
     needed: Literal["all", "limits and ports", "limits"] = "all"
     # The limits that every container must have, also one that only a profile, overlay or patch brings.
     required: Sequence[str] = ()
+    # A container's misspelt `resources` or `limits` is read as it was meant, with a finding, and not refused.
+    as_meant: bool = False
     # Paths and globs that a folder's listing leaves out.
     excluded: Sequence[str] = ()
     # Absolute paths. Where set, only what one of these is a part of is checked.

@@ -107,7 +107,7 @@ def _read(options: ScanOptions, runtime: Runtime) -> Declarations:
         return Declarations()
     from auditor.sources import ReadOptions, lint, load
 
-    reading = options.reading or ReadOptions()
+    reading = replace(options.reading or ReadOptions(), as_meant=runtime.drops_unknown_keys)
     declared = load(options.files, reading, as_deployed=True, deployments=runtime.deployed_together)
     lint.require_countable(declared.workloads)
     asked = [each for each in declared.workloads if not options.selection.excludes(Subject((each.name,), {}))]

@@ -31,14 +31,14 @@ def read_nodes(
     def is_wanted(instance: Instance) -> bool:
         return 0 <= instance.engine - cluster.first < len(cluster.hosts) and needs_files(instance)
 
-    nodes = sorted({each.placement.node or "" for each in some if is_wanted(each)})
-    if not nodes:
-        return list(some)
-    answers: dict[str, PodDump | str]
-    try:
-        answers = _dumps(_open_lab(session, cluster, query), nodes, query)
-    except ClusterError as error:
-        answers = dict.fromkeys(nodes, f"the agent could not run: {error}")
+    is_down = {each.placement.node or "": cluster.is_down(each) for each in some if is_wanted(each)}
+    # Only its kubelet can finish the deletion of a pod, so one on such a node would be left behind.
+    answers: dict[str, PodDump | str] = dict.fromkeys(is_down, "no agent is sent to a node that is not ready")
+    if nodes := sorted(node for node, down in is_down.items() if not down):
+        try:
+            answers |= _dumps(_open_lab(session, cluster, query), nodes, query)
+        except ClusterError as error:
+            answers |= dict.fromkeys(nodes, f"the agent could not run: {error}")
 
     def read(instance: Instance) -> Instance:
         answer = answers[instance.placement.node or ""]

@@ -58,12 +58,21 @@ def causes_of(instance: Instance, lineage: Lineage) -> Iterator[Cause]:
         if before == after:
             continue
         changed = tuple(each for each in SIZED if before.amount(each) != after.amount(each))
-        if hop == "template":
+        if source == "declared" and (cause := _misspelt(instance, hop, changed)):
+            yield cause
+        elif hop == "template":
             yield _not_applied(instance, lineage, before, changed)
         elif hop == "pod":
             yield from _in_pod(instance, lineage, source, before, changed)
         elif cause := _resize(lineage.member.pod, changed):
             yield cause
+
+
+def _misspelt(instance: Instance, hop: str, changed: tuple[Resource, ...]) -> Cause | None:
+    if not (key := instance.declaration and instance.declaration.container.misspelt):
+        return None
+    fix = "Correct that key and apply the file. A pod with no controller must be deleted first."
+    return Cause(hop, f"its limits are under `{key}`, a key that Kubernetes drops", fix, changed)
 
 
 def _not_applied(

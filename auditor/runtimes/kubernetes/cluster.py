@@ -107,6 +107,11 @@ class Cluster:
         pairs = zip(some, lineages, strict=True)
         return [with_life(each, lineage.member.pod, now) if lineage else each for each, lineage in pairs]
 
+    def is_down(self, instance: Instance) -> bool:
+        """Whether its node is known not to be ready."""
+        conditions = self._nodes[instance.engine - self.first].status.conditions
+        return any(each.type == "Ready" and each.status != "True" for each in conditions)
+
     def reader(self, index: int) -> NodeReader:
         return NodeReader(self.client, self._nodes[index], self.hosts[index], self.listing.handlers)
 

@@ -34,6 +34,7 @@ def open_runtime(query: ScanQuery) -> Runtime:
 
 class Kubernetes(Runtime):
     only_declared = True
+    drops_unknown_keys = True
     settles = (BELOW_DOCKER_MINIMUM.code, POD_LIMIT_UNCHECKED.code)
 
     def __init__(self, query: ScanQuery) -> None:

@@ -12,7 +12,7 @@ from auditor.judge.catalogue.declarations import (
     NUMBER_MISREAD,
 )
 from auditor.kubeapi.kinds import ControllerSpec
-from auditor.kubeapi.objects import Object, Part, Requirements, decode_quantity
+from auditor.kubeapi.objects import Object, Part, PodContainer, Requirements, decode_quantity
 from auditor.model.resources import CORE_RESOURCES
 from auditor.model.result import Finding, Problem
 from auditor.sources.documents import Document
@@ -72,9 +72,14 @@ def _known_names(shape: type[Part], kind: str) -> list[str]:
 class Decoder:
     """Decodes the object at `root` in a document. Whatever returns None has added to `problems`."""
 
-    def __init__(self, document: Document, root: FieldPath, kind: str, *, check_names: bool) -> None:
+    def __init__(
+        self, document: Document, root: FieldPath, kind: str, *, check_names: bool, as_meant: bool = False
+    ) -> None:
         self.problems: list[Problem] = []
         self.findings: list[Finding] = []
+        # By a container's path: the key that was read as it was meant.
+        self.misspelt: dict[FieldPath, str] = {}
+        self._as_meant = as_meant
         self._document = document
         self._root = root
         self._kind = kind
@@ -110,6 +115,10 @@ class Decoder:
     def _part(self, data: Any, shape: type[Part], path: FieldPath) -> Any:
         if not isinstance(data, dict):
             return self._wrong_type(data, dict, path)
+        if self._as_meant and shape is PodContainer:
+            data = self._respelt(data, "resources", path, path)
+            if isinstance(inner := data.get("resources"), dict):
+                data = data | {"resources": self._respelt(inner, "limits", (*path, "resources"), path)}
         before = len(self.problems)
         fields = fields_of(shape)
         known = _known_names(shape, self._kind) if self._check_names else []
@@ -123,6 +132,24 @@ class Decoder:
             elif required and written not in meant:
                 self._refuse("required", "is required.", (*path, written))
         return shape(**values) if len(self.problems) == before else None
+
+    def _respelt(
+        self, data: dict[str, Any], meant: str, path: FieldPath, container: FieldPath
+    ) -> dict[str, Any]:
+        key = None if meant in data else closest(meant, map(str, data), _TYPO_LIKENESS)
+        if key is None:
+            return data
+        self.misspelt[container] = key
+        self.findings.append(
+            KUBERNETES_SIZE_IN_DOUBT(
+                f"{field_name((*path, key))} is not a field, and was read here as {meant!r}. Kubernetes"
+                " refuses it, or drops it where validation is off.",
+                f"Write {meant!r}.",
+                self._document.file,
+                self._document.line(*path, key),
+            )
+        )
+        return {meant if name == key else name: value for name, value in data.items()}
 
     def _unknown(
         self, shape: type[Part], data: dict[str, Any], known: list[str], path: FieldPath

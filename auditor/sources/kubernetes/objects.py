@@ -41,6 +41,7 @@ class Located(Struct, frozen=True):
     document: Document
     path: FieldPath
     data: dict[str, Any]
+    misspelt: dict[FieldPath, str]
 
     def origin(self, *path: str | int) -> Origin:
         return Origin(self.document.file, self.document.line(*self.path, *path))
@@ -52,7 +53,8 @@ class Located(Struct, frozen=True):
 class Manifests:
     """The objects in some documents, with lists opened. An object with a mistake is left out."""
 
-    def __init__(self, documents: Iterable[Document]) -> None:
+    def __init__(self, documents: Iterable[Document], *, as_meant: bool = False) -> None:
+        self._as_meant = as_meant
         self.objects: list[Located] = []
         self.problems: list[Problem] = []
         self.findings: list[Finding] = []
@@ -60,21 +62,21 @@ class Manifests:
             document, findings = merged(written)
             self.findings += findings
             for data, path in _items(document.data, ()):
-                if item := self._decode(document, data, path):
-                    self.objects.append(Located(item, document, path, data))
+                if located := self._decode(document, data, path):
+                    self.objects.append(located)
 
-    def _decode(self, document: Document, data: Any, path: FieldPath) -> Object | None:
+    def _decode(self, document: Document, data: Any, path: FieldPath) -> Located | None:
         if not (shape := self._shape(document, data, path)):
             return None
         # A server has checked a stored object, and may know fields that are new.
         stored = isinstance(data.get("metadata"), dict) and "uid" in data["metadata"]
-        item = None
+        item, misspelt = None, {}
         if stored:
             with suppress(msgspec.ValidationError):
                 item = msgspec.convert(data, shape, dec_hook=decode_quantity)
         if item is None:
-            decoder = Decoder(document, path, data["kind"], check_names=not stored)
-            item = decoder.decode(data, shape)
+            decoder = Decoder(document, path, data["kind"], check_names=not stored, as_meant=self._as_meant)
+            item, misspelt = decoder.decode(data, shape), decoder.misspelt
             self.problems += decoder.problems
             self.findings += decoder.findings
         if item and shape is not Object and not item.name:
@@ -87,7 +89,7 @@ class Manifests:
             message = f"The {item.kind}'s minimum of {least:,} replicas is above its maximum of {most:,}."
             self.problems.append(document.problem("range", message, *path, "spec"))
             return None
-        return item
+        return Located(item, document, path, data, misspelt) if item else None
 
     def _shape(self, document: Document, data: Any, path: FieldPath) -> type[Object] | None:
         def refuse(category: str, message: str, *field: str) -> None:

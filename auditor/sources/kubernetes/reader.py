@@ -36,9 +36,9 @@ from auditor.sources.problems import FieldPath, closest, field_name
 from auditor.units.errors import QuantityRangeError
 
 
-def read(documents: list[Document]) -> Declarations:
+def read(documents: list[Document], *, as_meant: bool = False) -> Declarations:
     """Raises `InputError` with every mistake in all the documents."""
-    manifests = Manifests(documents)
+    manifests = Manifests(documents, as_meant=as_meant)
     problems, findings = manifests.problems, manifests.findings
     makers = _outermost(manifests.objects, problems)
     scalers = Autoscalers(located.item for located in manifests.objects)
@@ -172,6 +172,7 @@ def _containers(located: Located, root: tuple[str, ...], spec: PodSpec) -> Itera
                 tuple((name, located.origin(*path, name)) for name in CORE_RESOURCES if name in limits),
                 located.origin(*root, group, index),
                 is_init=group == "initContainers",
+                misspelt=located.misspelt.get((*located.path, *root, group, index)),
             )
 
 

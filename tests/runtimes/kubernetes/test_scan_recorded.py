@@ -3,6 +3,8 @@
 import copy
 import json
 import re
+import shlex
+import subprocess
 import time
 from datetime import UTC, datetime
 
@@ -10,10 +12,13 @@ import pytest
 
 import auditor
 from auditor.jobs.verify import contradictions_in
+from auditor.model.result import InputError
 from auditor.reports.review.capacity import node_loads
-from auditor.runtimes.kubernetes import kubelets, runtime
+from auditor.runtimes.kubernetes import kubelets, owner, runtime
 from auditor.runtimes.kubernetes.errors import ForbiddenError, refusal
+from auditor.sources import load
 from harness.kubelet_cases import CASES, FOLDER, RecordedCluster, recorded
+from harness.tools import TOOLS
 
 HELD, FREE, ABSENT = "enforced enforced", "unlimited unlimited", "not-running not-running"
 NOW = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -51,13 +56,13 @@ VERDICTS = {
 
 @pytest.fixture
 def case(monkeypatch):
-    def load(name):
+    def use(name):
         made = RecordedCluster(name)
         monkeypatch.setattr(runtime, "connect", lambda *_, **__: made.client())
         monkeypatch.setattr(kubelets, "_PAUSES", (0,))
         return made
 
-    return load
+    return use
 
 
 @pytest.fixture
@@ -144,13 +149,69 @@ def test_a_case_against_its_file(case, name, expected):
     assert "Docker" not in said(record)
 
 
-def test_a_misspelt_key_is_named_and_then_its_limits_are_missing(case, file):
+def test_the_limits_under_a_misspelt_key_are_missing(case):
     case("misspelt-key")
-    sent = recorded("misspelt-key", "manifest")
-    with pytest.raises(Exception, match="Did you mean 'resources'"):
-        scan(file(sent))
-    sent["spec"]["containers"][0]["resources"] = sent["spec"]["containers"][0].pop("resource")
-    assert verdicts(scan(file(sent))) == ["missing@pod missing@pod"]
+    record = scan(FOLDER / "misspelt-key/manifest.json")
+    assert (verdicts(record), record.exit_status) == (["missing@pod missing@pod"], 2)
+    assert "under `resource`, a key that Kubernetes drops" in said(record)
+    assert "Write 'resources'" in said(record)
+    assert "admission" not in said(record)
+
+
+def test_a_misspelt_key_is_no_pass_where_the_cluster_has_the_limits(case, file):
+    sent = manifest_of(case("v1-enforced"))
+    resources = sent["spec"]["template"]["spec"]["containers"][0]["resources"]
+    resources["limit"] = resources.pop("limits")
+    record = scan(file(sent))
+    assert (verdicts(record), record.exit_status) == ([HELD], 3)
+    assert "Write 'limits'" in said(record)
+    with pytest.raises(InputError, match="Did you mean 'limits'"):
+        load([str(file(sent))])
+
+
+def test_no_agent_is_sent_to_a_node_that_could_not_remove_it(case, monkeypatch, tmp_path):
+    cluster = case("v1-enforced")
+    cluster.hooks["cadvisor"] = fails(refusal("It", 503, b""))
+    cluster.node["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+    monkeypatch.setattr(owner, "connect", lambda *_: pytest.fail("It connected in order to write."))
+    record = scan(agent=True, evidence=tmp_path)
+    assert (verdicts(record), record.exit_status) == (["configured configured"], 3)
+    assert "a node that is not ready" in said(record)
+
+
+def as_cron_job(cluster):
+    """Its Deployment becomes a CronJob, and its ReplicaSet the Job that is running."""
+    cron, job = deployment_of(cluster), next(e for e in cluster.others if e["kind"] == "ReplicaSet")
+    template = {"spec": cron["spec"]["template"]["spec"] | {"restartPolicy": "Never"}}
+    spec = {"schedule": "* * * * *", "jobTemplate": {"spec": {"template": template}}}
+    cron.update(apiVersion="batch/v1", kind="CronJob", spec=spec, status={})
+    job.update(apiVersion="batch/v1", kind="Job", spec={"template": copy.deepcopy(template)}, status={})
+    for item, kind in ((job, "CronJob"), (cluster.pods[0], "Job")):
+        item["metadata"]["ownerReferences"][0]["kind"] = kind
+    metadata = {key: cron["metadata"][key] for key in ("name", "namespace")}
+    return cron, {
+        "apiVersion": "batch/v1",
+        "kind": "CronJob",
+        "metadata": metadata,
+        "spec": copy.deepcopy(spec),
+    }
+
+
+def test_kubectl_applies_the_patch_for_a_cron_job(case, file):
+    cluster = case("v1-enforced")
+    cron, declared = as_cron_job(cluster)
+    (container,) = declared["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    container["resources"] = {"limits": {"memory": "64Mi"}}
+    (command,) = {each.command for each in scan(file(declared)).findings if each.command}
+    *_, verb, target, patch = shlex.split(command)
+    assert (verb, target) == ("patch", f"cronjob/{cron['metadata']['name']}")
+
+    local = [TOOLS / "bin/kubectl", verb, "--local", "--output=json", f"--filename={file(cron)}", patch]
+    cron.update(json.loads(subprocess.run(local, check=True, capture_output=True).stdout))
+
+    (patched,) = cron["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    assert (patched["resources"]["limits"], patched["image"]) == ({"memory": "64Mi"}, container["image"])
+    assert not {"limit-missing", "limit-different"} & {each.code for each in scan(file(declared)).findings}
 
 
 @pytest.mark.parametrize("name", ["forbidden", "kubelet-unreachable", "loopback-node"])
