@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from auditor.judge.catalogue.scans import CLUSTER_UNREAD
 from auditor.model.instance import Expected, Instance, ServiceName
+from auditor.model.resources import Resources
 from auditor.model.result import Finding
 from auditor.model.workload import WHOLE_POD, Container
 from auditor.runtimes.interface import Progress
-from auditor.runtimes.kubernetes.causes import Lineage, causes_of
+from auditor.runtimes.kubernetes.causes import SIZED, Lineage, causes_of
 from auditor.runtimes.kubernetes.client import Client
 from auditor.runtimes.kubernetes.families import Family, Member, limits_in
 from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
@@ -81,15 +82,21 @@ class Cluster:
             fix = "Apply the file, to a cluster that has the PodLevelResources gate on."
             return Expected(declared, f"its {kind} in the cluster has no pod-level limits", fix)
         is_step = container.name in steps_in(spec)
+        runs_once = kind in ("Job", "Pod")
+        is_idle = not (family.live if runs_once else family.wanted)
+        if (is_step or is_idle) and _differs(container.resources, limits_of(limits, {}), kind):
+            # With nothing running to compare, this would otherwise pass.
+            fix = f"Delete the {kind}, and apply the file." if runs_once else _APPLY
+            return Expected(1, f"its {kind} in the cluster has other limits than the file", fix)
         if kind == "Pod":
             return Expected(None) if is_step else _of_bare_pod(family)
-        if kind != "Job" and (is_step or not family.wanted) and limits_of(limits, {}) != container.resources:
-            # With nothing running to compare, this would otherwise pass.
-            return Expected(1, f"its {kind} in the cluster has other limits than the file", _APPLY)
         if is_step or service in self._scaled or kind in ("Job", "CronJob", "DaemonSet"):
             return Expected(None)
         reason = f"its {kind} in the cluster is scaled to {family.wanted:,}"
         return Expected(declared, reason, "Apply the file, or declare the new count.", family.wanted)
+
+    def is_idle(self, service: ServiceName) -> bool:
+        return (family := self.families.get(service)) is not None and not (family.live or family.wanted)
 
     def pod_of(self, instance: Instance) -> Pod:
         return self._lineages[instance.namespace, instance.pod].member.pod
@@ -133,6 +140,12 @@ class Cluster:
         for count, _ in enumerate(as_they_finish(read, list(places), CALLS_AT_ONCE), 1):
             progress(f"Read {count:,} of {len(places):,} nodes of {self.client.context.name}")
         return done
+
+
+def _differs(declared: Resources, stored: Resources, kind: str) -> bool:
+    """A LimitRange adds its defaults to a pod, and never to a template."""
+    compared = (each for each in SIZED if kind != "Pod" or declared.amount(each))
+    return any(declared.amount(each) != stored.amount(each) for each in compared)
 
 
 def _of_bare_pod(family: Family) -> Expected:

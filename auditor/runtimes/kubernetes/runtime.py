@@ -7,7 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from auditor.judge.catalogue.declarations import BELOW_DOCKER_MINIMUM, POD_LIMIT_UNCHECKED
-from auditor.judge.catalogue.scans import FILTER_MATCHES_NOTHING, HOST_REPEATED, HOST_UNREACHABLE
+from auditor.judge.catalogue.scans import (
+    FILTER_MATCHES_NOTHING,
+    HOST_REPEATED,
+    HOST_UNREACHABLE,
+    SERVICE_NOT_UP,
+)
 from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.record import StandInImage
@@ -151,15 +156,20 @@ class Kubernetes(Runtime):
     def expected(self, workload: Workload, container: Container) -> Mapping[CountScope, Expected] | None:
         if not workload.kind:
             return None
-        return {
-            CountScope("cluster", cluster.first, namespace): cluster.expected(
-                ServiceName(workload.kind, namespace, workload.service),
-                container,
-                workload.replicas,
-            )
-            for cluster in self._clusters
-            for namespace in self._namespaces_of(workload, cluster.client)
-        }
+        found = {}
+        for cluster in self._clusters:
+            for namespace in self._namespaces_of(workload, cluster.client):
+                service = ServiceName(workload.kind, namespace, workload.service)
+                each = cluster.expected(service, container, workload.replicas)
+                found[CountScope("cluster", cluster.first, namespace)] = each
+                if not (each.replicas or container.is_init) and cluster.is_idle(service):
+                    message = (
+                        f"{workload.name}/{container.name} has no running pod in {namespace} of"
+                        f" {cluster.client.context.name}, so no kernel was read for it."
+                    )
+                    place = workload.origin.file, workload.origin.line, workload.name
+                    self.findings.append(SERVICE_NOT_UP(message, "Scan while it runs.", *place))
+        return found
 
     def inspect(self, some: Sequence[Instance]) -> list[Instance]:
         return self._in_each_cluster(lambda cluster, own: list(map(cluster.explained, own)), some)

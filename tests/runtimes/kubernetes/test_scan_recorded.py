@@ -179,6 +179,32 @@ def test_no_agent_is_sent_to_a_node_that_could_not_remove_it(case, monkeypatch, 
     assert "a node that is not ready" in said(record)
 
 
+@pytest.mark.parametrize("kind", ["Job", "Pod"])
+@pytest.mark.parametrize(("stored", "status"), [({}, 2), ({"memory": "32Mi"}, 2), ({"memory": "64Mi"}, 0)])
+def test_what_has_finished_is_held_to_its_file_and_said_to_be_unread(case, file, kind, stored, status):
+    cluster = case("v1-enforced")
+    healthy = manifest_of(cluster)
+
+    def finished(limits):
+        container = {"name": "app", "image": "app", "resources": {"limits": limits}}
+        spec = {"restartPolicy": "Never", "containers": [container]}
+        return {
+            "apiVersion": "batch/v1" if kind == "Job" else "v1",
+            "kind": kind,
+            "metadata": healthy["metadata"] | {"name": "report"},
+            "spec": {"template": {"spec": spec}} if kind == "Job" else spec,
+        }
+
+    done = {"phase": "Succeeded", "conditions": [{"type": "Complete", "status": "True"}]}
+    cluster.others.append(finished(stored) | {"status": done})
+    record = scan(
+        file({"apiVersion": "v1", "kind": "List", "items": [healthy, finished({"memory": "64Mi"})]})
+    )
+    assert record.exit_status == status
+    assert ("other limits than the file" if status else "no kernel was read") in said(record)
+    assert bool(alarms(record)) == bool(status)
+
+
 def as_cron_job(cluster):
     """Its Deployment becomes a CronJob, and its ReplicaSet the Job that is running."""
     cron, job = deployment_of(cluster), next(e for e in cluster.others if e["kind"] == "ReplicaSet")
