@@ -27,7 +27,7 @@ LIMIT_FROM_SHELL = Rule("limit-from-shell", "info", "A limit depends on the depl
     " checked against HostConfig.")
 SERVICE_NOT_UP = Rule("service-not-up", "info", "A service is not up",
     "A service of a discovered project has no running container. It may never have been started. Or a Nomad"
-    " batch or lifecycle task is not running now.")
+    " batch or lifecycle task, or a Kubernetes workload such as a CronJob, is not running now.")
 NOMAD_NOT_ASKED = Rule("nomad-not-asked", "info", "Nomad was not asked",
     "A scan without `--nomad` met Nomad's containers, and checked them against their HostConfig.")
 CLUSTER_UNREAD = Rule("cluster-unread", "unchecked", "Part of a cluster was not listed",
