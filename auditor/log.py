@@ -31,4 +31,7 @@ def program(event: str, details: tuple[Any, ...]) -> None:
         words = list(map(str, details[1]))
         # A shell of ours takes its script and its own name, and then the program that it starts.
         name, *arguments = words[4:] if words[:2] == ["/bin/sh", "-c"] and words[4:] else words
+        if name == "/bin/sh" and arguments[3:] and arguments[1].startswith('exec "$@"'):
+            # One more, which gives it a file as its input.
+            name, *arguments = arguments[3:]
         debug("run %s", " ".join([PurePath(name).name, *filter(_SUBCOMMANDS.__contains__, arguments)]))

@@ -14,7 +14,7 @@ from auditor.runtimes.deployment import DeployerError, PathOptions
 from auditor.runtimes.docker.lab import DockerLab
 
 _PAUSE = 0.05
-_FROM_FILE = 'file=$1; shift; exec "$@" < "$file"'
+_FROM_FILE = 'exec "$@" < "$0"'
 
 
 def _engine_environment(lab: DockerLab) -> dict[str, str | None]:
@@ -76,7 +76,7 @@ class Program:
     def run(self, command: Sequence[str], directory: str | Path, stdin: Path | None = None) -> Finished:
         """Give a file of the run's as `stdin`: a snap has a /tmp of its own, and could not open it."""
         if stdin is not None:
-            command = ["/bin/sh", "-c", _FROM_FILE, "sh", str(stdin), *command]
+            command = ["/bin/sh", "-c", _FROM_FILE, str(stdin), *command]
         with _local_failures(f"Cannot run {self.name}"):
             return run_program(
                 self._lab.session.journal,
