@@ -120,6 +120,8 @@ def test_the_verdict_says_what_it_warns_of():
 def test_a_host_where_nothing_has_a_limit_is_told_so():
     bare = audited(container("a", memory=0), container("b", memory=0))
     assert shown(bare).startswith("NOT CHECKED: scan of 2 containers: nothing on w1 has a limit.\n")
+    filtered = replace(bare, command=("auditor", "scan", "--name=a"))
+    assert "nothing that was scanned on w1 has a limit." in words(filtered)
 
 
 def test_a_sum_is_spelt_as_a_limit_is():

@@ -128,6 +128,8 @@ def _shape(group: Group) -> _Shape:
 
 
 def _uses(group: Group, shape: _Shape, suggestions: dict[tuple[str, Resource], str]) -> dict[Resource, _Use]:
+    if group.first.observation.life is None:
+        return {}
     uses, name = {}, name_of(group.first)
     for limit in shape.limits:
         for resource in limit.resources:

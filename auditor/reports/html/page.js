@@ -168,6 +168,8 @@ function setUpReview({ marks, shapes, placements, rows: packed }) {
     const matching = projects.flatMap((project) => project.matching);
     const wanted = matching.length <= MOST_PRINTED ? matching : matching.filter(isProblem).slice(0, MOST_PRINTED);
     const printed = new Set(wanted);
+    // Many pages of rows would bury the findings.
+    byId("review").parentElement.append(byId("review"));
     byId("unprinted").textContent =
       printed.size < rows.length ? `${number(printed.size)} of ${number(rows.length)} rows are printed. The page has all.` : "";
     for (const project of projects) {
@@ -190,7 +192,9 @@ function setUpReview({ marks, shapes, placements, rows: packed }) {
   byId("controls").addEventListener("input", () => filter(PAGE));
   byId("review").addEventListener("click", ({ target }) => target.matches(".raw") && toggleObservations(target));
   addEventListener("beforeprint", drawForPaper);
+  const next = byId("review").nextSibling;
   addEventListener("afterprint", () => {
+    next.before(byId("review"));
     for (const project of projects) {
       project.element.open = project.wasOpen;
       draw(project);

@@ -8,7 +8,7 @@ from auditor.model.record import Record
 from auditor.model.result import Status
 from auditor.naming import listed
 from auditor.reports.review.groups import Group, deployer_of
-from auditor.reports.review.overlap import current_findings
+from auditor.reports.review.overlap import current_findings, is_unfiltered
 from auditor.reports.text import counted, one_line
 from auditor.reports.view import distinct
 
@@ -89,7 +89,10 @@ def _scans(groups: list[Group]) -> str:
     where = f" on {next(iter(hosts)) if len(hosts) == 1 else counted(len(hosts), 'host')}" if hosts else ""
     bare = sum(len(group.replicas) for group in groups if group.has_no_limits)
     if groups and all(group.has_no_limits for group in groups):
-        return f"scan of {counted(containers, 'container')}: nothing{where} has a limit"
+        scans = {id(group.record): group.record for group in groups}.values()
+        saw_all = all(is_unfiltered(each) and not (each.inputs or each.policy.exclude) for each in scans)
+        scanned = "" if saw_all else " that was scanned"
+        return f"scan of {counted(containers, 'container')}: nothing{scanned}{where} has a limit"
     without = f"; {counted(bare, 'container')} without limits" if bare else ""
     return f"scan of {counted(containers, 'container')}{where}: {_tally(groups)}{without}"
 

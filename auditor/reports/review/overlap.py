@@ -74,6 +74,12 @@ def current_findings(records: Iterable[Record]) -> list[Finding]:
     ]
 
 
+def is_unfiltered(scan: Record) -> bool:
+    # A scan from Python has no command, so it may have had any filter.
+    given = {argument.partition("=")[0] for argument in scan.command} or _FILTERS
+    return scan.status == "complete" and _FILTERS.isdisjoint(given)
+
+
 def _still_there(
     scans: list[tuple[str, Record]], hosts: dict[tuple[str, int], Hashable]
 ) -> list[tuple[str, Replica]]:
@@ -90,9 +96,7 @@ def _still_there(
             or replica.observation.state == "not-running"
         ]
         seen_later |= {replica.container_id for replica in record.replicas}
-        # A scan from Python has no command, so it may have had any filter.
-        given = {argument.partition("=")[0] for argument in record.command} or _FILTERS
-        if record.status == "complete" and _FILTERS.isdisjoint(given):
+        if is_unfiltered(record):
             seen_whole |= {
                 hosts[source, index]
                 for index, host in enumerate(record.engines)
