@@ -41,5 +41,5 @@ def test_an_installed_copy_audits_atlas(source, engine, examples, tmp_path):
 
     page = call(python.with_name("auditor"), "run", "atlas.yaml", *expect, "--format=html", **outside)
 
-    assert "lost at envelope" in page
+    assert "lost in the task envelope" in page
     assert list((tmp_path / "venv").glob("lib/*/site-packages/auditor/py.typed"))

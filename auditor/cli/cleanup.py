@@ -30,9 +30,9 @@ def command(
     format_name: Format = "table",
     output: Output = None,
 ) -> None:
-    """Remove what dead runs left, and complete their records.
+    """Remove what interrupted runs left, and complete their records.
 
-    Live runs are left alone. An object with our label and no journal is only reported.
+    Live runs are left alone. An object with auditor's label and no journal is only reported.
     """
 
     def job() -> Result:

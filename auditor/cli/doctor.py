@@ -25,7 +25,7 @@ def command(
     format_name: Format = "table",
     output: Output = None,
 ) -> None:
-    """What can this host enforce, and how is each gap mended? Reads only."""
+    """What can this host enforce, and how do I fix what it cannot? Changes nothing."""
 
     def job() -> Result:
         from auditor.jobs.doctor import doctor

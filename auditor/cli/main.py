@@ -57,7 +57,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         module = import_module(f"auditor.cli.{name}")
         examples = "\n".join(f"  {example}" for example in module.EXAMPLES)
         command = for_typer(module.command, getattr(module, "OPTIONS", None))
-        app.command(name, epilog=f"\b\nExamples:\n{examples}")(command)
+        # Typer's own would cut the sentence short.
+        summary = (command.__doc__ or "").partition("\n")[0]
+        app.command(name, short_help=summary, epilog=f"\b\nExamples:\n{examples}")(command)
     return app
 
 

@@ -21,7 +21,7 @@ RecordFormat = Annotated[Literal[_Review, "prometheus"], _FORMAT]
 Output = Annotated[
     Path | None, typer.Option("--output", help="Write the result to this file.", metavar="FILE")
 ]
-EveryRow = Annotated[bool, typer.Option("--all", help="Show every row and finding, and sum none up.")]
+EveryRow = Annotated[bool, typer.Option("--all", help="Show every row and finding, in place of a summary.")]
 _VERBOSE = typer.Option(False, "--verbose", help="Show each call, each program and a crash's traceback.")
 
 

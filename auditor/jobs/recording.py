@@ -55,7 +55,7 @@ def left_behind(objects: Iterable[OwnedObject]) -> tuple[Finding, ...]:
         LEFT_BEHIND(
             f"The {each.kind} {each.id} {'is' if each.absent is False else 'may be'} still there"
             + (f": {each.detail.rstrip('.')}." if each.detail else "."),
-            "Mend the cause, then run `auditor cleanup`." + (_LAST_TRY if each.kind == "deployment" else ""),
+            "Fix the cause, then run `auditor cleanup`." + (_LAST_TRY if each.kind == "deployment" else ""),
         )
         for each in objects
         if not each.absent

@@ -15,6 +15,7 @@ from auditor.judge.findings import findings_of
 from auditor.judge.policy import judged_record, status_of, status_of_record, worst, wrongly_accepted
 from auditor.judge.suggestions import with_suggestions
 from auditor.judge.verdicts import checks_of
+from auditor.judge.wording import in_hop
 from auditor.lab import cgroups
 from auditor.lab.entries import RUN_LABEL, owned_name
 from auditor.lab.errors import EngineError, OtherEngineError
@@ -150,7 +151,7 @@ def _replica_contradictions(record: Record, replica: Replica) -> Iterator[str]:
         elif (given.verdict, given.lost_at) != (due.verdict, due.lost_at):
             yield (
                 f"{due.resource} is recorded as {given.verdict}, and the observations give {due.verdict}"
-                + (f", lost at {due.lost_at}" if due.lost_at else "")
+                + (f", lost {in_hop(due.lost_at)}" if due.lost_at else "")
             )
         elif (given.values, given.probe, given.usage) != (due.values, due.probe, due.usage):
             yield f"the {due.resource} values are not those observed"

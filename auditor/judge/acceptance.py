@@ -87,7 +87,7 @@ class Entries:
 def expired(entry: Acceptance, policy: Policy) -> Finding:
     return ENTRY_EXPIRED(
         f"{_described(entry)} expired after {entry.until}, and no longer applies.",
-        "Mend what it accepted and remove the entry, or give it a later `until`.",
+        "Fix the accepted problem and remove the entry, or give it a later `until`.",
         policy.config,
         entry.line,
     )
@@ -102,7 +102,7 @@ def unused(entry: Acceptance, policy: Policy, command: str) -> Iterator[Finding]
         fix = f"Did you mean {meant[0]}?" if meant else "Give the code that the finding shows in brackets."
     elif rules()[entry.code].severity == "unchecked" or entry.code in codes_in("cleanup"):
         why = "has no effect: what was not checked, or was left behind, cannot be accepted"
-        fix = "Remove the entry, and mend the cause."
+        fix = "Remove the entry, and fix the cause."
     elif entry.code in codes_in(*_AREAS[command]) or (command, entry.code) == (
         "validate",
         LIMIT_REQUIRED.code,

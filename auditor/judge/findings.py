@@ -245,7 +245,7 @@ def _unread(record: Record, evaluation: Evaluation) -> Iterator[Finding]:
             seen = replica.observation
             reason = seen.unverifiable.get(ruling.check.resource) or seen.kernel_unread or "it was not read"
             groups.setdefault((_site(record, replica), reason), []).append((replica, ruling))
-    allow = "" if record.policy.allow_unverified else " To take the engine's word, pass --allow-unverified."
+    allow = "" if record.policy.allow_unverified else " To trust the engine instead, pass --allow-unverified."
     for (site, reason), unread in groups.items():
         replicas, checks = [replica for replica, _ in unread], [ruling.check for _, ruling in unread]
         seen = replicas[0].observation

@@ -14,7 +14,7 @@ from auditor.judge.catalogue.limits import (
 )
 from auditor.judge.host import cannot_enforce, host_fix
 from auditor.judge.rounding import to_whole_microseconds
-from auditor.judge.wording import NAMES, limits_text, value_at
+from auditor.judge.wording import NAMES, in_hop, limits_text, value_at
 from auditor.kernel import cgroup
 from auditor.model.host import Host
 from auditor.model.observation import Cause, Check
@@ -73,7 +73,7 @@ def loss_findings(
             yield replace(found, fix=cause.fix, command=cause.command), checks
         elif cause and cause.of_host:
             names = listed(NAMES[check.resource] for check in checks)
-            message = f"{names} limits are lost at {cause.hop}, since {cause.text}."
+            message = f"{names} limits are lost {in_hop(cause.hop)}, since {cause.text}."
             yield HOST_CANNOT_ENFORCE(message, cause.fix), checks
         elif culprit == "parent":
             yield _capped_by_parent(checks, fix), checks
@@ -127,8 +127,8 @@ def _what_happened(checks: Sequence[Check]) -> str:
     hop, were = checks[0].lost_at or "", "was" if len(checks) == 1 else "were"
     if hop == "load":
         reasons = listed(check.probe.reason for check in checks if check.probe)
-        return f"{limits_text(checks)} {were} lost at load: {reasons}"
-    text = f"{limits_text(checks)} {were} lost at {hop}"
+        return f"{limits_text(checks)} {were} lost under load: {reasons}"
+    text = f"{limits_text(checks)} {were} lost {in_hop(hop)}"
     if any(check.values.get(hop) is not None for check in checks):
         text += f", which has {' and '.join(value_at(check, hop) for check in checks)}"
     if checks[0].verdict == "missing":
@@ -153,8 +153,7 @@ def _capped_by_parent(checks: Sequence[Check], fix: str) -> Finding:
         if check.shared_cap
     )
     return PARENT_CGROUP_TIGHTER(
-        f"{limits_text(checks)} cannot be reached, and so {'is' if len(checks) == 1 else 'are'} lost at"
-        f" kernel: {caps}, shared with all that runs under it.",
+        f"{limits_text(checks)} cannot be reached: {caps}, shared with all that runs under it.",
         fix,
     )
 
@@ -174,7 +173,7 @@ def _where_strays_are(replica: Replica, check: Check) -> str | None:
 
 def _outside_cgroup(replica: Replica, checks: Sequence[Check], fix: str) -> Finding:
     return PROCESS_OUTSIDE_CGROUP(
-        f"{limits_text(checks)} {'was' if len(checks) == 1 else 'were'} lost at kernel, since the container"
+        f"{limits_text(checks)} {'has' if len(checks) == 1 else 'have'} no effect, since the container"
         f" runs outside its own cgroup: {_where_strays_are(replica, checks[0])}.",
         fix,
     )

@@ -21,7 +21,7 @@ from auditor.judge.host import cannot_enforce, host_fix
 from auditor.judge.losses import cause_of, explained, hop_fix, may_be_the_hosts_loss
 from auditor.judge.rounding import to_whole_microseconds
 from auditor.judge.verdicts import arrived, caps_nothing, own_cpuset_size
-from auditor.judge.wording import NAMES, has_setting, limits_text, setting, style_of, value_at
+from auditor.judge.wording import NAMES, has_setting, in_hop, limits_text, setting, style_of, value_at
 from auditor.kernel import cgroup
 from auditor.model.host import Host
 from auditor.model.observation import Check
@@ -79,7 +79,7 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     elif check.verdict == "soft" and check.lost_at:
         finding = SOFT_SETTING_LOST(
             f"the {NAMES[check.resource]} setting ({value_at(check, 'declared')}), which caps nothing, was"
-            f" lost at {check.lost_at}.",
+            f" lost {in_hop(check.lost_at)}.",
             _soft_fix(check, host),
         )
         yield explained(finding, None if cannot_enforce(host, check.resource) else cause_of(replica, check))
@@ -89,7 +89,7 @@ def _undeclared(replica: Replica, check: Check, hop: str) -> Finding:
     cause = cause_of(replica, check, hop)
     finding = LIMIT_UNDECLARED(
         f"a {NAMES[check.resource]} limit of {value_at(check, next(reversed(check.values)))} that nothing"
-        f" declares is in effect, first seen at {hop}.",
+        f" declares is in effect, first seen {in_hop(hop)}.",
         "",
     )
     otherwise = cause.fix[0].lower() + cause.fix[1:] if cause else "create the container again without it."
@@ -195,7 +195,8 @@ def _unit_slip(check: Check, last_hop: str) -> Iterator[Finding]:
         for more, less, ratio in _SLIPS:
             if larger * less == smaller * more:
                 message = (
-                    f"the {NAMES[check.resource]} limit changes by exactly {ratio} at {hop} ({declared:,} to"
+                    f"the {NAMES[check.resource]} limit changes by exactly {ratio} {in_hop(hop)}"
+                    f" ({declared:,} to"
                     f" {seen:,}), which points at a lost unit."
                 )
                 yield UNIT_SLIP(message, _UNIT_FIX)

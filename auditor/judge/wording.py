@@ -65,6 +65,25 @@ _FIELDS: dict[Style | None, dict[Resource, str]] = {
         "cpu_shares": "resources.cpu",
     },
 }
+# Where each hop keeps a limit. Each has the hop's own name in it, which the JSON gives as `lost_at`.
+_HOP_PLACES = {
+    "envelope": "the task envelope",
+    "agent": "the agent's container spec",
+    "resolved": "the deployer's resolved file",
+    "service": "the Swarm service",
+    "task": "the Swarm task",
+    "engine": "the engine's HostConfig",
+    "kernel": "the kernel's cgroup",
+    "template": "the pod template",
+    "pod": "the pod's spec",
+    "status": "the kubelet's status",
+    "job": "the Nomad job",
+    "allocation": "the Nomad allocation",
+}
+
+
+def in_hop(hop: str | None) -> str:
+    return "under load" if hop == "load" else f"in {_HOP_PLACES.get(hop or '', f'the {hop} hop')}"
 
 
 def value_at(check: Check, hop: str) -> str:

@@ -45,7 +45,7 @@ class PodDump(reader.Dump):
         at_top = self._cgroups.get("/", {}).values()
         if self._is_own and at_top and all("reader" in files for files in at_top):
             return "/"
-        raise UnreadError("its cgroup is not among those that our pod could read")
+        raise UnreadError("its cgroup is not among those that the agent's pod could read")
 
     def reading(self, path: str) -> KernelReading:
         own = {tree: layout.own_files(tree, ()) for tree in layout.TREES}

@@ -173,7 +173,7 @@ def _read(path: Path) -> tuple[list[Entry], int]:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             message = (
                 "This line is not understood, so the journal was kept and nothing of its run was removed. "
-                "Upgrade auditor, or mend or delete the line, and run `auditor cleanup` again."
+                "Upgrade auditor, or fix or delete the line, and run `auditor cleanup` again."
             )
             raise JournalError(path, message, number) from error
         size = end

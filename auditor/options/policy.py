@@ -17,7 +17,7 @@ CONFIG = ".auditor.yaml"
 
 UnusedConfig = Annotated[File | None, Flag("Only checked: a record keeps the policy of its time.", "FILE")]
 Require = Annotated[Texts, Flag("Fail where these have no limit: cpu,memory,pids, or none.", "RESOURCES")]
-AllowUnverified = Annotated[bool, Flag("Take the engine's word where the kernel cannot be read.")]
+AllowUnverified = Annotated[bool, Flag("Trust the engine's value where the kernel cannot be read.")]
 
 
 def chosen(option: str, given: Texts, choices: Sequence[T]) -> list[T]:

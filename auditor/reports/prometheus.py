@@ -20,7 +20,7 @@ from auditor.units.display import NANO
 
 _HELP = {
     "ok": "1 if the audit finished and passed, else 0.",
-    "exit_status": "0 holds, 1 bad input, 2 a finding, 3 could not check, 4 something is left behind.",
+    "exit_status": "0 passed, 1 bad input, 2 a problem, 3 could not check, 4 clean-up is incomplete.",
     "errors": "Failures that kept the audit from doing its job.",
     "findings": "Findings, by severity.",
     "finding_codes": "Findings, by code.",

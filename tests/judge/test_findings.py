@@ -82,7 +82,8 @@ def test_identical_replicas_and_limits_lost_alike_share_one_finding(bench):
     lost = bench.observation(ATLAS, {}, hops=DROPPED)
     (finding,) = bench.judge(*(bench.replica(lost, "envelope", number) for number in (1, 2, 3)))[1]
     assert finding.message.startswith(
-        "api through envelope: the CPU limit (250m) and the memory limit (128Mi) were lost at envelope"
+        "api through envelope: the CPU limit (250m) and the memory limit (128Mi) were lost in the task"
+        " envelope"
     )
     assert (finding.workload, finding.path, finding.resource) == ("api", "envelope", "cpu,memory")
 
@@ -91,7 +92,10 @@ def test_the_one_replica_that_drifted_is_named(bench):
     files = [HELD, HELD | {"cpu.max": "100000 100000\n"}, HELD]
     scanned = [bench.replica(bench.observation(ATLAS, each), "scan", n) for n, each in enumerate(files, 1)]
     (finding,) = bench.judge(*scanned, kind="scan")[1]
-    assert finding.message == "api replica 2: the CPU limit (250m) was lost at kernel, which has 1 CPU."
+    assert (
+        finding.message
+        == "api replica 2: the CPU limit (250m) was lost in the kernel's cgroup, which has 1 CPU."
+    )
 
 
 def test_each_hop_has_a_fix_of_its_own(bench):
@@ -138,7 +142,7 @@ def test_a_tighter_parent_is_named(bench):
 @pytest.mark.parametrize(
     ("declared", "engine", "files", "code", "words"),
     [
-        (ATLAS, Resources(250, 128 * MEBI), HELD | {"cpu.max": "max"}, "unit-slip", "1,000,000 at engine"),
+        (ATLAS, Resources(250, 128 * MEBI), HELD | {"cpu.max": "max"}, "unit-slip", "1,000,000 in the"),
         (
             ATLAS,
             Resources(250_000_000, 128 * 10**6),
@@ -151,7 +155,13 @@ def test_a_tighter_parent_is_named(bench):
         (None, Resources(8 * 10**9), {"cpu.max": "800000 100000"}, "limit-above-host", "only 4 CPU"),
         (ATLAS, ATLAS, HELD | {"pids.max": "2048"}, "limit-undeclared", "2048"),
         (ATLAS, Resources(1000, 128 * MEBI), HELD, "engine-disagrees", "next restart"),
-        (Resources(memory_reservation_bytes=MEBI), Resources(), {}, "soft-setting-lost", "lost at engine"),
+        (
+            Resources(memory_reservation_bytes=MEBI),
+            Resources(),
+            {},
+            "soft-setting-lost",
+            "lost in the engine's HostConfig",
+        ),
     ],
 )
 def test_warnings(bench, declared, engine, files, code, words):

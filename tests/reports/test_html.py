@@ -101,7 +101,7 @@ def test_printing_shows_every_row(show):
 
 def test_the_review_reads_without_scripts(show):
     page = show(atlas(), java_script_enabled=False)
-    assert "missing, lost at envelope" in page.inner_text("#review")
+    assert "missing, lost in the task envelope" in page.inner_text("#review")
 
 
 def test_dark_is_dark_on_screen_and_light_on_paper(show):

@@ -36,7 +36,7 @@ def test_atlas_has_the_verdict_then_findings_then_three_columns():
         "Placement decision",
         "Runtime inspection",
         f"atlas-api {TIMES}3 through envelope: orch v0.3.0 (a model)",
-        "missing, lost at envelope",
+        "missing, lost in the task envelope",
         "NanoCpus 0",
         "Memory 0",
         f"atlas-api {TIMES}3 through direct",
@@ -53,12 +53,12 @@ def test_atlas_has_the_verdict_then_findings_then_three_columns():
 
 
 def test_a_limit_stands_level_with_its_verdict():
-    assert re.search(r"memory 128Mi .* missing, lost at envelope", shown(atlas(), 80))
+    assert re.search(r"memory 128Mi .* missing, lost in the task envelope", shown(atlas(), 80))
 
 
 def test_the_headline_names_the_deployer():
     assert headline(atlas()) == (
-        "FAIL: orch v0.3.0 (a model): 6/6 limits lost at envelope; direct: 6/6 enforced."
+        "FAIL: orch v0.3.0 (a model): 6/6 limits lost in the task envelope; direct: 6/6 enforced."
     )
     assert headline(clean()) == "OK: direct: 6/6 limits enforced; your deployer was not tested."
     record = clean()
@@ -76,7 +76,7 @@ def test_the_headline_says_why_a_record_fails_whose_checks_all_hold():
 def test_an_expected_loss_is_not_called_ok():
     expected = atlas(exit_status=Status.HOLDS, findings=(), policy=Policy(expect={"envelope": "missing"}))
     assert headline(expected).startswith("AS EXPECTED: orch v0.3.0 (a model): 6/6 limits lost")
-    assert "✗ missing, lost at envelope (expected)" in shown(expected)
+    assert "✗ missing, lost in the task envelope (expected)" in shown(expected)
 
 
 def test_an_allowed_unverified_limit_is_not_called_ok():

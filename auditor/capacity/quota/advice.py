@@ -168,7 +168,7 @@ def _about_quota(namespace: Namespace, account: Account) -> Iterator[Finding]:
     quota = account.quota
     if not (quota.status.hard or account.used):
         yield QUOTA_NO_STATUS(
-            f"The quota {quota.name!r} has no status, so it is judged on `spec.hard` and on computed use.",
+            f"The quota {quota.name!r} has no status, so `spec.hard` is compared with computed use.",
             "For the server's own figures, give `kubectl get quota -o json` as state.",
         )
     elif quota.status.hard and quota.spec.hard and quota.status.hard != quota.spec.hard:

@@ -117,7 +117,7 @@ def _about_state(state: OrchState, rows: Sequence[QuotaRow]) -> Iterator[Finding
         message = f"The quota of the namespace {state.namespace!r} sets no limit."
         yield QUOTA_ABSENT(message, "Set one with `orch quota set`.")
     elif state.usage is None:
-        message = "The state has no `usage`, so the quota is judged on computed use."
+        message = "The state has no `usage`, so the quota is compared with computed use."
         yield QUOTA_NO_STATUS(message, fix)
     elif differing := [row for row in rows if row.used != row.computed and row.key not in _NOT_IN_SERVICES]:
         if state.services is None:

@@ -27,7 +27,7 @@ from auditor.model.result import Finding
 from auditor.naming import listed, name_of, only
 
 _MEANINGS: dict[ChangeKind, tuple[Rule, str, str]] = {
-    "lost": (DRIFT_LOST, "lost", "`auditor report` on the new record says where, and how to mend it."),
+    "lost": (DRIFT_LOST, "lost", "`auditor report` on the new record says where, and how to fix it."),
     "changed": (
         DRIFT_CHANGED,
         "changed",
@@ -36,7 +36,7 @@ _MEANINGS: dict[ChangeKind, tuple[Rule, str, str]] = {
     "unchecked": (
         DRIFT_UNCHECKED,
         "not read from the kernel in one of the records, so a change would not show",
-        "Scan the same hosts again, with --agent where they are remote. To take the engine's word, pass"
+        "Scan the same hosts again, with --agent where they are remote. To trust the engine instead, pass"
         " --allow-unverified.",
     ),
     "removed": (

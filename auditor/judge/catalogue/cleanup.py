@@ -3,12 +3,12 @@
 from auditor.judge.catalogue import Rule
 
 # fmt: off
-LEFT_BEHIND = Rule("left-behind", "error", "An object is left behind",
-    "An object of ours is still there, could not be asked about, or looks like the run's with nothing to"
-    " prove it. The status is 4.")
+LEFT_BEHIND = Rule("left-behind", "error", "Clean-up is incomplete",
+    "Something that auditor created is still there, could not be checked, or looks like the run's with"
+    " nothing to prove it. The status is 4.")
 NO_JOURNAL = Rule("no-journal", "error", "A run has no journal",
-    "An object has our label, and its run has no journal here. The status is 4.")
-LABEL_COPIED = Rule("label-copied", "warning", "A stranger has the run's label",
+    "An object has auditor's label, and its run has no journal here. The status is 4.")
+LABEL_COPIED = Rule("label-copied", "warning", "Another object has the run's label",
     "An object has the run's label, and the run did not make it. It was left alone.")
 RUN_ALIVE = Rule("run-alive", "info", "A run is still going",
     "`cleanup` left a live run alone. `unchecked` where `--run` names it.")

@@ -58,7 +58,7 @@ SETTING_NOT_TRIED = Rule("setting-not-tried", "warning", "A setting was not trie
     " under which no probe can run.")
 LABELS_NOT_TRIED = Rule("labels-not-tried", "info", "Rules that select on labels were not tried",
     "A stand-in pod on your cluster has none of the workload's labels, so a rule that selects on them"
-    " passed it by.")
+    " did not apply.")
 PARENTS_UNREAD = Rule("parents-unread", "warning", "The cgroups above a container were not read",
     "The node's page could not be read, so a stand-in read its own cgroup. It cannot see its pod's or any"
     " above.")

@@ -37,7 +37,7 @@ QUOTA_INJECTED_CONTAINERS = Rule("quota-injected-containers", "warning", "Pods h
     "A workload's running pods have containers that its template lacks, so its new pods may be larger than"
     " counted.")
 QUOTA_NO_STATUS = Rule("quota-no-status", "info", "A quota has no status",
-    "A quota has no status or usage, so it is judged on its limits and on computed use.")
+    "A quota has no status or usage, so its limits are compared with computed use.")
 QUOTA_STATE_PARTIAL = Rule("quota-state-partial", "info", "The state is partial",
     "The state lists no objects of a kind that a quota meters, so computed use is below the server's.")
 AUTOSCALER_MAX_OVER_QUOTA = Rule("autoscaler-max-over-quota", "warning",

@@ -31,7 +31,7 @@ SERVICE_NOT_UP = Rule("service-not-up", "info", "A service is not up",
 NOMAD_NOT_ASKED = Rule("nomad-not-asked", "info", "Nomad was not asked",
     "A scan without `--nomad` met Nomad's containers, and checked them against their HostConfig.")
 CLUSTER_UNREAD = Rule("cluster-unread", "unchecked", "Part of a cluster was not listed",
-    "One kind of object could not be listed to its end. `warning` for nodes, on which no verdict rests. Or a"
+    "One kind of object could not be listed to its end. `warning` for nodes, which no verdict needs. Or a"
     " Nomad token may read only some namespaces.")
 REPLICAS_IN_TRANSIT = Rule("replicas-in-transit", "info", "Replicas are coming or going",
     "Containers were starting, ending or being resized, or a rollout is replacing them. `unchecked` where"

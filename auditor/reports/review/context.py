@@ -76,5 +76,5 @@ def _caveats(record: Record) -> list[str]:
     if record.kind == "scan" and any(replica.observation.declared is None for replica in record.replicas):
         first = "template, or else its pod," if any(host.cluster for host in record.engines) else "HostConfig"
         first = next((hop.name for host in record.engines for hop in host.hops if hop.is_whole), first)
-        caveats.append(f"Where no file declares a container, its {first} stands as the declaration.")
+        caveats.append(f"Where no file declares a container, its {first} is taken as the declaration.")
     return caveats

@@ -105,16 +105,20 @@ def _fold(source: str, record: Record) -> list[Group]:
         for container in finding.containers:
             hurt.setdefault(container, set()).add(finding.resource or "")
     warned = {one for each in record.findings if each.severity != "info" for one in each.containers}
+    scanned = record.kind == "scan"
     alike: dict[tuple[Hashable, frozenset[str], bool, Hashable], Evaluation] = {}
     for replica, rulings in evaluate(record):
         name = replica.workload, replica.container, replica.namespace, replica.full_name
         resources = frozenset(hurt.get(replica.container_id, ()))
-        key = name, resources, replica.container_id in warned, _likeness(replica)
+        # In a run, the replica that was probed stands for the rest.
+        key = name, resources, scanned and replica.container_id in warned, _likeness(replica)
         alike.setdefault(key, []).append((replica, rulings))
-    return [
-        Group(source, record, [each for each, _ in own], _of_probed(own), *key[1:])
-        for key, own in alike.items()
-    ]
+    groups = []
+    for (_, resources, _, likeness), own in alike.items():
+        replicas = [each for each, _ in own]
+        is_warned = any(each.container_id in warned for each in replicas)
+        groups.append(Group(source, record, replicas, _of_probed(own), resources, is_warned, likeness))
+    return groups
 
 
 def _likeness(replica: Replica) -> Hashable:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from auditor.judge.policy import LOST, failures, is_inconclusive, is_limit, outcomes_in
+from auditor.judge.wording import in_hop
 from auditor.model.record import Record
 from auditor.model.result import Status
 from auditor.naming import listed
@@ -76,7 +77,6 @@ def _runs(records: Iterable[Record], groups: list[Group]) -> list[str]:
         for deployer in record.deployers if record.kind == "run" else ():
             by_deployer.setdefault(deployer_of(record, deployer.path), [])
     control_last = sorted(by_deployer, key="direct".__eq__)
-    # Saying "limits" once keeps the usual verdict within 80 columns.
     return [
         f"{name}: {_tally(by_deployer[name], '' if index else ' limits')}"
         for index, name in enumerate(control_last)
@@ -110,7 +110,7 @@ def _tally(groups: list[Group], noun: str = " limits") -> str:
             elif "required" in grounds:
                 required += len(group.replicas)
     wording = {
-        "lost": f"lost at {listed(hops)}" if hops else "lost",
+        "lost": f"lost {listed(map(in_hop, hops))}" if hops else "lost",
         "not-running": "not running",
         "unchecked": "not checked",
         "configured": "configured but not verified",

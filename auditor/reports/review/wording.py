@@ -3,6 +3,7 @@
 from collections import Counter
 
 from auditor.judge.policy import Ruling
+from auditor.judge.wording import in_hop
 from auditor.model.host import Host
 from auditor.model.observation import Check
 from auditor.model.record import OwnedObject, Replica
@@ -105,7 +106,7 @@ def verdict_text(ruling: Ruling) -> str:
     check, outcome = ruling.check, ruling.outcome
     text = f"{MARKS[tone_of(ruling)]} {check.verdict}"
     if check.lost_at:
-        text += f", lost at {one_line(check.lost_at)}"
+        text += f", lost {one_line(in_hop(check.lost_at))}"
     if outcome == "excused":
         text += " (allowed)" if "unread" in ruling.grounds else " (expected)"
     elif outcome == "accepted":

@@ -48,7 +48,7 @@ def _headline(drift: Drift) -> str:
     elif drift.old_errors:
         text += f"; {counted(drift.old_errors, 'error')} as before"
     if drift.unverified:
-        text += f"; {drift.unverified:,} by the engine's word alone"
+        text += f"; {drift.unverified:,} not verified in the kernel"
     return f"{text}."
 
 

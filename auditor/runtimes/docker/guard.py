@@ -14,7 +14,7 @@ def check_unshared(engine: Engine) -> None:
         reason = "is in a Swarm of several nodes"
     elif others := [each for each in engine.containers() if not _is_a_stand_in(each)]:
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
-        reason = f"runs containers that are not ours ({others[0].name}{more})"
+        reason = f"runs other containers ({others[0].name}{more})"
     else:
         return
     raise GuardError(

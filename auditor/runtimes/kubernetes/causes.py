@@ -23,7 +23,7 @@ _HOLDS: dict[Hold, tuple[str, str]] = {
     "partition": ("a partition holds its rollout back", "Lower `updateStrategy.rollingUpdate.partition`."),
     "failing": (
         "its rollout is stuck, since new pods do not run",
-        "Mend what stops the new pods, or go back with `kubectl rollout undo`.",
+        "Fix what stops the new pods, or go back with `kubectl rollout undo`.",
     ),
     "stalled": (
         "its rollout is stuck, and has made no progress within its deadline",

@@ -61,7 +61,7 @@ class Cluster:
         for kind, error in sorted(self.listing.unread.items()):
             yield CLUSTER_UNREAD(
                 f"The {kind} objects of {name} were not listed: {error}",
-                "Grant that permission, or mend the cause, and scan again.",
+                "Grant that permission, or fix the cause, and scan again.",
                 # No verdict rests on the nodes' own objects.
                 severity="warning" if kind == "Node" else None,
             )

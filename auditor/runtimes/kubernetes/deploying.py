@@ -15,7 +15,7 @@ from auditor.runtimes.kubernetes.stand_in import Object
 _CLASS_PATIENCE = 5.0
 _CONFLICT = 409
 _NOT_ADMITTED = (400, 403, 422)
-AGAIN = "Mend that, and run it again."
+AGAIN = "Fix that, and run it again."
 _ELSEWHERE = "Run it on a cluster that has that runtime, with --shared-host."
 _ROOM = (
     "Make room, or change what the workload asks for. A stand-in comes on top of the pods that run, preempts "
@@ -100,5 +100,5 @@ def _outcome(lab: KubernetesLab, pod: MadePod, progress: Progress | None, second
     if not progress.is_settled:
         said = lab.last_warning(pod)
         why = f"its stand-in did not start within {seconds:g} s" + (f" ({said})" if said else "")
-        return Outcome(pod, lab.without_names(why), True, "Mend that, or raise --deploy-timeout.")
+        return Outcome(pod, lab.without_names(why), True, "Fix that, or raise --deploy-timeout.")
     return Outcome(pod)

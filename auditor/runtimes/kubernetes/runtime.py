@@ -99,7 +99,7 @@ class Kubernetes(Runtime):
             if isinstance(found := lists[index], Host):
                 self._silent.append(found)
                 message = f"Nothing was checked in {found.name}: {found.error}"
-                self.findings.append(HOST_UNREACHABLE(message, "Mend that, or leave it out, and scan again."))
+                self.findings.append(HOST_UNREACHABLE(message, "Fix that, or leave it out, and scan again."))
             elif isinstance(client, Client) and not self._is_repeat(client, found[0]):
                 self._clusters.append(Cluster(client, *found, sum(len(c.hosts) for c in self._clusters)))
                 self.findings += self._clusters[-1].findings()

@@ -122,7 +122,7 @@ class Nomad(Docker):
             # Each restart is a new container, which remembers nothing.
             instance = instance.seen(life=replace(instance.observation.life or Life(), killed_at=killed_at))
         if doubt and instance.is_running:
-            return _untried(instance, doubt, "Mend that, and scan again.")
+            return _untried(instance, doubt, "Fix that, and scan again.")
         current = self._cluster.current(task.allocation.job_key)
         return instance.seen(causes=tuple(causes_of(instance, task, current)))
 
