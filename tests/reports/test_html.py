@@ -113,7 +113,7 @@ def test_dark_is_dark_on_screen_and_light_on_paper(show):
 
 
 def test_names_stay_text(show):
-    name = '"></script></title><marquee>{{ 7 * 7 }}</marquee><!--'
+    name = '"></script></title>`<marquee>`{{ 7 * 7 }}</marquee><!--'
     page = show(named(name))
     page.click(".raw")
     assert page.locator("marquee").count() == 0

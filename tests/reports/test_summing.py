@@ -35,6 +35,14 @@ def test_200_containers_with_three_problems_fit_in_60_lines():
     assert sum(map(int, re.findall(r"(?m)^[✓✗!] \S+(?: more)?  +(\d+) ", text))) == 200
 
 
+def test_so_do_three_lost_limits_with_their_commands_on_an_overcommitted_host():
+    healthy = (container(f"team-{n % 20}/app-{n}", memory=128 * bool(n % 9), host=HOST) for n in range(197))
+    lost = (container(f"shop/app-{n}", kernel=256 * n, host=HOST) for n in range(3))
+    result = audited(*healthy, *lost, hosts=(HOST,))
+    findings = (replace(each, command=f"docker restart {each.workload}") for each in result.findings)
+    assert len(shown(replace(result, findings=tuple(findings))).splitlines()) <= 60
+
+
 def test_a_green_run_of_12_services_fits_in_50_lines():
     text = shown(green_run())
     assert text.startswith("OK: ")

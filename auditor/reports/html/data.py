@@ -105,7 +105,7 @@ def _cell(cell: Cell) -> _Cell:
 
 
 def _shape_key(group: Group) -> Hashable:
-    said = ((wording.probe_text(check), *grounds.items()) for check, grounds in group.rulings)
+    said = ((check.resource, wording.probe_text(check), *grounds.items()) for check, grounds in group.rulings)
     return group.likeness, group.hurt, group.record.kind, group.host.hops, *said
 
 
