@@ -1,4 +1,4 @@
-# CPU and memory are in orch's units. docs/plan.md lists every field.
+# CPU and memory are in orch's units. docs/capacity.md lists every field.
 nodes:
   - name: w1
     cpu: 2

@@ -15,7 +15,8 @@ A finding has a stable `code`, a `severity`, one sentence, and a `fix` in the di
 In JSON it also has `containers`, the IDs of those that it is about, and where they apply `workload`, `path`,
 `node` and `resource`. For a finding about a limit, `file` and `line` are where that limit is written.
 
-The fix for a lost limit depends on its [hop](verdicts.md#hops), or on the [host](hosts.md).
+The fix for a lost limit depends on its [hop](verdicts.md#hops), or on the
+[host](troubleshooting.md#the-host-cannot-enforce-a-limit).
 The severities decide the [exit status](commands.md#exit-status):
 
 | Severity | Status |

@@ -1,30 +1,54 @@
 import ast
 import re
 import shlex
+import socket
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from auditor.judge.catalogue import areas, rules
 from harness import findings_page
+from harness.engines import IMAGE
 from harness.tools import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
+
+SHOP = f"""\
+services:
+  web:
+    image: {IMAGE}
+    # No limit yet.
+    command: [/bin/sleep, "600"]
+    network_mode: none
+    stop_signal: SIGKILL
+"""
 
 
-def shown_commands(page):
-    """Each `auditor` line of a page's shell blocks that needs only the examples, with its stated status."""
-    for block in re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
-        for line in block.splitlines():
-            if line.startswith("auditor ") and " examples/" in line:
-                stated = re.search(r"# exits (\d)", line)
-                yield pytest.param(
-                    shlex.split(line, comments=True)[1:], int(stated[1]) if stated else 0, id=line[8:48]
-                )
+def blocks(language, page=README):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def shown_commands(*pages):
+    """Each `auditor` line of the shell blocks that needs only the examples, with its stated status."""
+    for line in "".join(block for page in pages for block in blocks("sh", ROOT / page)).splitlines():
+        if line.startswith("auditor ") and " examples/" in line:
+            stated = re.search(r"# exits (\d)", line)
+            yield pytest.param(
+                shlex.split(line, comments=True)[1:], int(stated[1]) if stated else 0, id=line[8:48]
+            )
+
+
+def words(output):
+    """Without this machine's name, which also moves the line breaks and the columns."""
+    return ["vm" if word == socket.gethostname() else word for word in re.findall(r"[^\s:─]+", output)]
 
 
 @pytest.mark.system
 @pytest.mark.parametrize(
-    ("arguments", "status"), [*shown_commands("README.md"), *shown_commands("docs/capacity.md")]
+    ("arguments", "status"), [*shown_commands("README.md", "docs/getting-started.md", "docs/capacity.md")]
 )
 def test_a_shown_command_does_what_the_page_says(auditor, engine, examples, tmp_path, arguments, status):
     (tmp_path / "examples").symlink_to(examples)
@@ -33,15 +57,38 @@ def test_a_shown_command_does_what_the_page_says(auditor, engine, examples, tmp_
 
 
 @pytest.mark.system
-def test_the_readme_shows_the_real_output(auditor, engine):
-    (shown,) = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+def test_the_readme_shows_a_real_scan_whose_fix_works(auditor, engine, tmp_path):
+    file = tmp_path / "shop/compose.yaml"
+    file.parent.mkdir()
+    file.write_text(SHOP)
+    subprocess.run(["docker-compose", "up", "-d"], cwd=file.parent, check=True)
+    file.write_text(SHOP.replace("# No limit yet.", "mem_limit: 128M"))
+
+    result = auditor("scan", COLUMNS="80")
+    # The default engine needs no --host.
+    as_shown = result.stdout.replace(f" --host {engine.url}", "").replace(str(tmp_path), "/srv")
+    shown = words(blocks("text")[0])
+
+    assert result.status == 2
+    assert words(as_shown)[: len(shown)] == shown, as_shown
+    subprocess.run(re.search(r"(?m)^    docker.*", result.stdout)[0], shell=True, check=True)
+    assert auditor("scan").status == 0
+
+
+@pytest.mark.system
+def test_the_readme_shows_a_real_run(auditor, engine):
     result = auditor("run", "examples/atlas.yaml", "--evidence", engine.daemon.folder, cwd=ROOT, COLUMNS="80")
 
-    def without_host(text):
-        # The placement column starts with this machine's name.
-        return re.sub(r"(?m)^(  cpu 250m) +\S+ +", r"\1 ", text).split("Clean-up")[0].split()
+    assert words(result.stdout.split("Clean-up")[0]) == words(blocks("text")[1].split("Clean-up")[0])
 
-    assert without_host(result.stdout) == without_host(shown)
+
+def test_every_make_target_that_is_named_exists():
+    targets = re.search(r"\.PHONY: (.*)", (ROOT / "Makefile").read_text())[1].split()
+    named = re.findall(
+        r"(?m)(?:`|^|sudo )make ([\w-]+)(?=`| +#| [A-Z]|$)", "".join(map(Path.read_text, PAGES))
+    )
+
+    assert {"demo", "test"} <= set(named) <= set(targets)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -55,9 +102,9 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
+    readme = README.read_text()
 
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_the_findings_page_is_current():

@@ -35,7 +35,7 @@ def signal_state():
 @pytest.mark.system
 def test_the_examples_in_the_manual_are_true(engine, monkeypatch):
     monkeypatch.chdir(ROOT)
-    result = doctest.testfile("docs/python.md", module_relative=False)
+    result = doctest.testfile("docs/commands.md", module_relative=False)
 
     assert result.attempted > 0
     assert result.failed == 0

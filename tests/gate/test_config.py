@@ -17,7 +17,7 @@ from auditor.sources.config import read_config
 from harness import schema
 from harness.tools import ROOT
 
-SHOWN = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/configuration.md").read_text())[1]
+SHOWN = re.search(r"(?s)```yaml\n(require: .*?)```", (ROOT / "docs/ci.md").read_text())[1]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from harness.tools import ROOT
 
 pytestmark = pytest.mark.system
 
-RECIPE = json.loads(re.search(r"^CMD (.*)$", (ROOT / "docs/deployers.md").read_text(), re.MULTILINE)[1])
+RECIPE = json.loads(re.search(r"^CMD (.*)$", (ROOT / "docs/run.md").read_text(), re.MULTILINE)[1])
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ FILE_SKIPPED = Rule("file-skipped", "warning", "A file was skipped",
     " kustomization's patch, an overlay that Compose refuses on its base alone, or an unreadable subfolder."
     " `info` for another tool's file, one that git ignores or the configuration excludes, and a chart in"
     " `validate`. To check it, name it or render it. `unchecked` for a Nomad job that needs a variable, or"
-    " the `nomad` program.")
+    " the `nomad` program, and under `--require` for a refused overlay that may change a limit.")
 KUBERNETES_MILLIBYTES = Rule("kubernetes-millibytes", "warning", "An amount is in millibytes",
     "A memory or storage amount such as `128m` is thousandths of a byte.")
 KUBERNETES_MANY_CORES = Rule("kubernetes-many-cores", "warning", "A CPU amount is very large",
@@ -88,7 +88,8 @@ AUTOSCALER_TARGET_MISSING = Rule("autoscaler-target-missing", "warning", "An aut
 KUBERNETES_SIZE_IN_DOUBT = Rule("kubernetes-size-in-doubt", "unchecked", "A sizing field may be misspelt",
     "An unknown field resembles a sizing field that is absent.")
 SERVICE_LEFT_OUT = Rule("service-left-out", "info", "A service is left out",
-    "A Compose service has a `provider`, or is in no active profile.")
+    "A Compose service has a `provider`, or is in no active profile. `unchecked` where `--require` covers the"
+    " profiles and Compose refuses them all together.")
 SECRETS_MISSING = Rule("secrets-missing", "info", "A secret is missing here",
     "`validate` or `plan` read a Compose project without an `env_file` or a variable that it requires. No"
     " limit depends on it.")
