@@ -31,7 +31,7 @@ class Advice(NamedTuple):
     def commands(self) -> list[str]:
         return commands_of(self.findings)
 
-    def statements(self, most_names: int | None = None) -> list[Statement]:
+    def statements(self, most_names: int | None = None, *, with_places: bool = True) -> list[Statement]:
         """With `most_names`, further workloads are counted, and one replica's symptom stands for all."""
         alike: dict[Hashable, list[Finding]] = {}
         for index, finding in enumerate(self.findings):
@@ -41,7 +41,9 @@ class Advice(NamedTuple):
             elif most_names and finding.workload and finding.containers:
                 key = finding.workload, finding.container
             alike.setdefault(key, []).append(finding)
-        return [each for findings in alike.values() for each in _statements(findings, most_names)]
+        return [
+            each for findings in alike.values() for each in _statements(findings, most_names, with_places)
+        ]
 
 
 class Kind(NamedTuple):
@@ -98,7 +100,7 @@ def _place(finding: Finding) -> str:
     return place(finding.file, finding.line)
 
 
-def _statements(alike: list[Finding], most_names: int | None) -> Iterator[Statement]:
+def _statements(alike: list[Finding], most_names: int | None, with_places: bool) -> Iterator[Statement]:
     first = alike[0]
     if len(alike) == 1 or first.code in HURTING:
         others = len({each for finding in alike for each in finding.containers} - set(first.containers))
@@ -110,7 +112,9 @@ def _statements(alike: list[Finding], most_names: int | None) -> Iterator[Statem
         return
     by_subject: dict[tuple[str, str], list[Finding]] = {}
     for finding in alike:
-        by_subject.setdefault((_parts(finding).who, _place(finding)), []).append(finding)
+        by_subject.setdefault((_parts(finding).who, _place(finding) if with_places else ""), []).append(
+            finding
+        )
     by_paths: dict[str, list[tuple[str, str]]] = {}
     for subject, own in by_subject.items():
         by_paths.setdefault(listed((_parts(each).path for each in own), len(own)), []).append(subject)

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from auditor.model.observation import Probe
@@ -172,3 +173,14 @@ def test_nothing_is_wider_than_a_phone(show):
     page = show(merge([atlas(), *fleets.series(2)]), viewport={"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert page.locator("#review .frame").evaluate("frame => frame.scrollWidth <= frame.clientWidth")
+
+
+def test_every_overcommitted_host_is_printed(show):
+    busy = fleets.cluster(200, 40)
+    hosts = (
+        replace(host, cpus=1, memory_bytes=1) if n >= 35 else host for n, host in enumerate(busy.engines)
+    )
+    page = show(replace(busy, engines=tuple(hosts)))
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    printed = page.locator("#hosts h3:visible").all_inner_texts()
+    assert sorted(each.split()[0] for each in printed) == [f"node-{n}" for n in range(35, 40)]
