@@ -28,6 +28,7 @@ IMAGE = "busybox:1"
 _CGROUPS = Path("/sys/fs/cgroup")
 _TREES = ("cpu", "cpuset", "memory", "freezer")
 _PATIENCE = 120.0
+CAN_BE_FENCED = (_CGROUPS / "cpuset").is_dir()
 
 _JOIN = 'echo $$ > "$1/cgroup.procs"; shift; exec "$@"'
 _UNSHARE = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
@@ -156,7 +157,7 @@ class DisposableNomad:
 
 @contextmanager
 def disposable_nomad() -> Iterator[DisposableNomad]:
-    if not (_CGROUPS / "cpuset").is_dir():
+    if not CAN_BE_FENCED:
         raise RuntimeError("A throwaway Nomad can be fenced in only on cgroup v1.")
     agent = None
     try:

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from auditor.lab import cgroups
-from harness.nomad import IMAGE, disposable_nomad, wait_for
+from harness.nomad import CAN_BE_FENCED, IMAGE, disposable_nomad, wait_for
 
 pytestmark = pytest.mark.system
 
@@ -38,6 +38,7 @@ job "web" {
 READ_ONLY = 'namespace "%s" { capabilities = ["read-job"] }\nnode { policy = "read" }'
 
 
+@pytest.mark.skipif(not CAN_BE_FENCED, reason="On cgroup v2, Nomad would change the host's own cgroups.")
 def test_losses_are_caught_and_each_fix_mends_one():
     with disposable_nomad() as nomad:
         file, engine = nomad.folder / "web.nomad.hcl", nomad.engine
