@@ -1,5 +1,6 @@
 """The program's first steps, which import nothing that takes time."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ def start() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _fill_closed_streams()
+    # Little here makes cycles, and searching for them takes a tenth of the imports' time.
+    gc.set_threshold(100_000)
     with suppress(MemoryError):
         from auditor.cli.main import main
 

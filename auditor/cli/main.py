@@ -99,8 +99,7 @@ def _fail(arguments: list[str], status: Status, problem: Problem) -> int:
 
 
 def main() -> NoReturn:
-    # Little here makes cycles, and collecting takes a sixth of a short command's time, most of it at exit.
-    gc.set_threshold(100_000)
     status = run(sys.argv[1:])
+    # Or else the exit would search everything for cycles.
     gc.freeze()
     sys.exit(status)
