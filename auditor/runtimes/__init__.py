@@ -7,7 +7,7 @@ Each is a package here with these modules, which are imported only when asked fo
 - `testbed`: `prepare(workloads_by_path, options) -> Testbed`, if it has paths for `run`
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,11 @@ def _module(runtime: str, name: str) -> Any:
 def open_runtime(name: str, query: "ScanQuery") -> "Runtime":
     runtime: Runtime = _module(name, "runtime").open_runtime(query)
     return runtime
+
+
+def preload(paths: Sequence[str]) -> None:
+    """Import what `prepare` will need for a run that names these paths, or none."""
+    _module(next((name for name, own in RUNTIMES.items() if set(paths) & set(own)), DEFAULT), "testbed")
 
 
 def prepare(name: str, by_path: "Mapping[str, list[Workload]]", options: "PathOptions") -> "Testbed":

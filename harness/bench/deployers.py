@@ -34,7 +34,7 @@ def compose(bench: Bench) -> Iterator[Comparison]:
         ours, by_hand, floor = bench.time(
             [bench.auditor, "run", file],
             ["sh", _HERE / "compose-peer.sh", file],
-            [bench.python, "-P", _HERE / "floor_peer.py", str(_SERVICES)],
+            [bench.python, "-P", _HERE / "floor_peer.py", "run", str(_SERVICES)],
         )
     work = f"run, {_SERVICES} Compose services"
     yield Comparison(work, ours, "`compose up` and `down` by hand", by_hand, 1 / 2)

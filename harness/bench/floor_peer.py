@@ -1,9 +1,10 @@
-"""The engine's floor: bare concurrent API calls that create, start, inspect and remove N containers."""
+"""The engine's floor, in bare concurrent API calls: `floor_peer.py run COUNT` or `scan COMPOSE_FILE...`."""
 
 import http.client
 import json
 import os
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -38,7 +39,23 @@ def start_and_read(_: int) -> str:
     return container_id
 
 
-if __name__ == "__main__":
+def run(count: str) -> None:
     with ThreadPoolExecutor(6) as pool:
-        started = list(pool.map(start_and_read, range(int(sys.argv[1]))))
+        started = list(pool.map(start_and_read, range(int(count))))
         list(pool.map(lambda each: call("DELETE", f"/containers/{each}?force=1&v=1"), started))
+
+
+def scan(*files: str) -> None:
+    """It imports our libraries, inspects, and has Compose resolve each file. It reads no cgroup."""
+    for library in ("typer", "yaml", "msgspec", "urllib3"):
+        __import__(library)
+    listed = call("GET", "/containers/json")
+    commands = (["docker-compose", f"--file={file}", "config", "--format=json"] for file in files)
+    resolving = [subprocess.Popen(command) for command in commands]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda each: call("GET", f"/containers/{each['Id']}/json"), listed))
+    assert not any(each.wait() for each in resolving)
+
+
+if __name__ == "__main__":
+    run(sys.argv[2]) if sys.argv[1] == "run" else scan(*sys.argv[2:])

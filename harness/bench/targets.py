@@ -67,7 +67,7 @@ def run(bench: Bench) -> Iterator[Comparison]:
         ours, side_by_side, floor, script, library = bench.time(
             [bench.auditor, "run", EXAMPLES / "atlas.yaml"],
             ["sh", _HERE / "xargs-peer.sh"],
-            [bench.python, "-P", _HERE / "floor_peer.py", "6"],
+            [bench.python, "-P", _HERE / "floor_peer.py", "run", "6"],
             ["sh", _HERE / "run-peer.sh"],
             [bench.python, "-P", _HERE / "testcontainers_peer.py"],
         )
@@ -77,7 +77,7 @@ def run(bench: Bench) -> Iterator[Comparison]:
         yield Comparison("run, Atlas", ours, "testcontainers", library, 1 / 3)
         ours, floor = bench.time(
             [bench.auditor, "run", orch_file(bench.folder, 40), "--path=direct"],
-            [bench.python, "-P", _HERE / "floor_peer.py", "40"],
+            [bench.python, "-P", _HERE / "floor_peer.py", "run", "40"],
         )
         yield Comparison("run, 40 containers", ours, "bare concurrent API calls", floor, 1.25)
 

@@ -1,6 +1,7 @@
 """What a run is asked to do. Working that out touches no runtime."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,7 +74,10 @@ class Job(NamedTuple):
 
 
 def read_job(options: RunOptions, caller: Caller, folder: Callable[[], Path] | None = None) -> Job:
-    declared = load(options.files, options.reading, as_deployed=True)
+    with ThreadPoolExecutor(1) as meanwhile:
+        # Importing a runtime takes as long as Compose does to read a project.
+        meanwhile.submit(runtimes.preload, options.paths)
+        declared = load(options.files, options.reading, as_deployed=True)
     workloads = declared.workloads
     inputs, findings = declared.inputs, (*declared.findings, *layout.not_tried(workloads))
     nodes = None
