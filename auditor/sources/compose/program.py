@@ -4,12 +4,15 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import ComposeProject
 
 _PROBE_SECONDS = 20
+_SECONDS_TO_WAIT = 1
 # The docker CLI's own, for options that it does not know, as when it has no Compose to hand them to.
 _CLI_USAGE_STATUS = 125
 
@@ -19,6 +22,7 @@ Answer = tuple[int, bytes, bytes]
 
 # By PATH and by DOCKER_CONFIG, where the CLI finds its plug-ins.
 _found: dict[tuple[str | None, str | None], Program] = {}
+_searching = Lock()
 
 
 def _search_key() -> tuple[str | None, str | None]:
@@ -36,18 +40,28 @@ def _candidates() -> list[Program]:
 
 def ask_for_json(ask: Callable[[Program], Answer]) -> Answer:
     """Ask the program that `find_compose` gives. One that answers in JSON is spared the search's probe."""
-    answers: dict[Program, Answer] = {}
-    for candidate in () if _search_key() in _found else _candidates():
-        try:
-            status, output, _ = answers[candidate] = ask(candidate)
-        except OSError:
-            break
-        if status == 0 and output.startswith(b"{"):
-            _found[_search_key()] = candidate
-        if status != _CLI_USAGE_STATUS:
-            break
-    program = tuple(find_compose())
+    # One thread finds it for all, unless its project keeps them waiting.
+    is_first = _searching.acquire(timeout=_SECONDS_TO_WAIT)
+    try:
+        answers = {} if _search_key() in _found else _ask_in_turn(ask)
+        program = tuple(find_compose())
+    finally:
+        if is_first:
+            _searching.release()
     return answers.get(program) or ask(program)
+
+
+def _ask_in_turn(ask: Callable[[Program], Answer]) -> dict[Program, Answer]:
+    answers: dict[Program, Answer] = {}
+    # The probe passes over a program that cannot be run.
+    with suppress(OSError):
+        for candidate in _candidates():
+            status, output, _ = answers[candidate] = ask(candidate)
+            if status == 0 and output.startswith(b"{"):
+                _found[_search_key()] = candidate
+            if status != _CLI_USAGE_STATUS:
+                break
+    return answers
 
 
 def find_compose() -> list[str]:

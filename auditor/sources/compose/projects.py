@@ -18,7 +18,6 @@ from auditor.sources import lint
 from auditor.sources.combining import read_each, read_side_by_side
 from auditor.sources.compose import discovery, reader
 from auditor.sources.compose.layers import Layers
-from auditor.sources.compose.program import find_compose
 from auditor.sources.compose.resources import SPELLINGS, lookup
 from auditor.sources.documents import Document
 from auditor.sources.files import absolute
@@ -56,9 +55,6 @@ def read(
         found = [each for each in found if each in touched or each in overlays.values()]
     readings: list[Callable[[], Declarations]] = [partial(reader.read_named, each, options) for each in asked]
     readings += [partial(reader.read, layers, options) for layers in found if layers not in overlays]
-    if len(readings) > 1:
-        # Once, before every thread looks for it.
-        find_compose()
     parts = read_side_by_side(readings)
     if not deployed and not options.project_name:
         parts.append(Declarations(findings=tuple(each for group, _ in groups for each in _doubts(group))))

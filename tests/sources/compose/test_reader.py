@@ -308,6 +308,18 @@ def test_an_old_compose_is_passed_over_or_named(tmp_path, monkeypatch):
     assert raised.value.status == Status.COULD_NOT_CHECK
 
 
+def test_a_compose_that_answers_is_run_once_and_an_old_one_is_passed_over(read, tmp_path, monkeypatch):
+    counted = script(
+        tmp_path / "new", f'echo "$@" >> {tmp_path}/calls; exec {shutil.which("docker-compose")} "$@"'
+    )
+    old = script(tmp_path / "old", "echo 'Usage: config --no-interpolate'")
+
+    for path, calls in ((counted, 1), (old + os.pathsep + counted, 3)):
+        monkeypatch.setenv("PATH", path)
+        assert read(f"{WEB}    mem_limit: 64m\n").workloads[0].limits.memory_bytes == 64 << 20
+        assert len((tmp_path / "calls").read_text().splitlines()) == calls
+
+
 def test_config_has_a_deadline(tmp_path):
     os.mkfifo(tmp_path / "never.yaml")
     with pytest.raises(AuditorError, match=r"no answer in 0\.3 s"):
