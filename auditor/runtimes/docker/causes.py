@@ -14,8 +14,8 @@ from auditor.model.resources import DEFAULT_CPU_PERIOD, Resource, Resources
 from auditor.naming import listed
 from auditor.runtimes.docker import commands, labels, pods
 from auditor.runtimes.docker.differences import Differences
-from auditor.runtimes.docker.explanation import style_of
 from auditor.runtimes.docker.fleet import Member
+from auditor.runtimes.docker.styles import style_of
 from auditor.runtimes.docker.swarm.causes import task_causes
 from auditor.units.display import NANO
 

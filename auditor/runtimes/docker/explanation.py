@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from auditor.model.host import Host
 from auditor.model.instance import Instance
-from auditor.model.workload import Style
-from auditor.runtimes.docker import labels
 from auditor.runtimes.docker.differences import checks_now, differences
 from auditor.runtimes.docker.fleet import Member
+from auditor.runtimes.docker.styles import style_of
 
 if TYPE_CHECKING:
     from auditor.sources.compose.untrusted import FoundProject
@@ -36,18 +34,3 @@ def explain(
         for index, (each, lost) in differing.items():
             explained[index] = each.seen(causes=(*each.observation.causes, *causes.of(each, lost)))
     return explained
-
-
-def style_of(instance: Instance, host: Host) -> Style | None:
-    if instance.service and instance.service.deployer == "swarm":
-        return "stack" if instance.service.project else "service"
-    if instance.declaration:
-        return instance.declaration.container.style
-    if instance.service:
-        styles: dict[str, Style] = {"compose": "compose-unread", "orch": "orch", "nomad": "nomad"}
-        return styles.get(instance.service.deployer, "kubernetes")
-    if labels.NOMAD_ALLOCATION in instance.labels:
-        return "nomad"
-    if labels.is_orchestrated(instance):
-        return "kubernetes"
-    return "podman" if host.product == "podman" else None
