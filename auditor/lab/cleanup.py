@@ -104,8 +104,9 @@ def _tear_down(journal: Journal, remove: bool) -> tuple[list[OwnedObject], list[
     teardowns = journal.entries(Teardown)
     outcomes: list[tuple[str | None, str | None]] = [("has not run", None)] * len(teardowns)
     if remove:
-        with ThreadPoolExecutor(WORKERS if all(each.parallel for each in teardowns) else 1) as pool:
-            outcomes = list(pool.map(partial(_failure_of, journal), teardowns))
+        with ThreadPoolExecutor(WORKERS) as pool:
+            mapped = pool.map if all(each.parallel for each in teardowns) else map
+            outcomes = list(mapped(partial(_failure_of, journal), teardowns))
     for number, (failure, words) in enumerate(outcomes, 1):
         name = f"{owned_name(journal.run_id)}-{number}"
         if failure is None or (remove and too_late):
