@@ -115,9 +115,9 @@ up quiet.neighbour 'exec sleep 3000' -m 64m --cgroup-parent small.slice
 docker exec quiet.neighbour dd if=/dev/zero of=/dev/shm/file bs=1M count=40
 up killed-from-above "$hog; sleep 3000" -m 64m --cgroup-parent small.slice
 up cpu-throttled 'while :; do :; done' --cpus 0.05
-up memory-thrashing 'dd if=/dev/zero of=/f bs=1M count=20 conv=fsync
+up memory-thrashing 'dd if=/dev/zero of=/f bs=1M count=32 conv=fsync
   for i in 1 2 3; do dd if=/f of=/dev/null bs=64k; done; touch /ready
-  while :; do dd if=/f of=/dev/null bs=64k; done' -m 12m --cpu-shares 256
+  while :; do dd if=/f of=/dev/null bs=64k; done' -m 20m
 until [ -e /proc/$(docker inspect -f '{{.State.Pid}}' memory-thrashing)/root/ready ]; do sleep 3; done
 """
 _KUBERNETES = """
