@@ -9,6 +9,7 @@ import pytest
 
 from auditor.judge.catalogue import areas, rules
 from harness import findings_page
+from harness.clusters import wait_for
 from harness.engines import IMAGE
 from harness.tools import ROOT
 
@@ -72,6 +73,28 @@ def test_the_readme_shows_a_real_scan_whose_fix_works(auditor, engine, tmp_path)
     assert result.status == 2
     assert words(as_shown)[: len(shown)] == shown, as_shown
     subprocess.run(re.search(r"(?m)^    docker.*", result.stdout)[0], shell=True, check=True)
+    assert auditor("scan").status == 0
+
+
+@pytest.mark.system
+def test_an_oom_loop_ends_when_the_scans_advice_is_followed(auditor, engine, tmp_path):
+    def deploy(limit):
+        hungry = '[/bin/sh, -c, "dd if=/dev/zero of=/dev/null bs=24M count=1 && exec sleep 600"]'
+        settings = f"restart: always\n    mem_limit: {limit}\n    memswap_limit: {limit}"
+        text = SHOP.replace("# No limit yet.", settings).replace('[/bin/sleep, "600"]', hungry)
+        (tmp_path / "compose.yaml").write_text(text)
+        subprocess.run(["docker-compose", "up", "-d"], cwd=tmp_path, check=True)
+
+    def fixes():
+        findings = auditor("scan", "--format", "json").json["findings"]
+        return [each["fix"] for each in findings if each["code"] == "out-of-memory"]
+
+    deploy("16m")
+    (fix,) = wait_for("an OOM kill", fixes, 60)
+    assert "twice as much (32Mi). Deploy the change" in fix
+
+    deploy("32m")
+    assert fixes() == []
     assert auditor("scan").status == 0
 
 

@@ -61,7 +61,8 @@ def _by_rate(life: Life, count: int) -> Severity:
 def _raise(replica: Replica, resource: Resource, limit: int) -> str:
     return (
         f"Raise {setting(resource, style_of(replica))}. The limit hides how much it needs, so try"
-        f" twice as much ({amount_text(resource, 2 * limit)}) and scan again."
+        f" twice as much ({amount_text(resource, 2 * limit)}). Deploy the change, since a restart keeps the"
+        " old limit, and scan again."
     )
 
 

@@ -182,11 +182,15 @@ class NodeReader(NodePages):
 
 
 def _edited(seen: Observation, lineage: Lineage, resources: tuple[Resource, ...]) -> Cause:
-    fix = "Create the pod again, and find what writes under /sys/fs/cgroup on its node."
-    text = (
-        "its processes were moved" if cgroup.is_deserted(seen.kernel) else "its cgroup was edited on the node"
-    )
-    return Cause("kernel", f"{text}, behind the kubelet's back", fix, resources, lineage.renewal)
+    fix = "Create the pod again. If the loss comes back, find what writes under /sys/fs/cgroup on its node."
+    if cgroup.is_deserted(seen.kernel):
+        text = "its processes were moved, behind the kubelet's back"
+    elif resources == ("cpu",):
+        # A pod that was started under `cpuCFSQuota: false` looks the same once that is switched on.
+        text = "its cgroup was edited on the node, or made before the kubelet's CPU settings changed"
+    else:
+        text = "its cgroup was edited on the node, behind the kubelet's back"
+    return Cause("kernel", text, fix, resources, lineage.renewal)
 
 
 def _is_unfound(instance: Instance) -> bool:

@@ -118,7 +118,10 @@ def test_a_nodes_fault_is_one_finding_in_every_format(space, auditor, tmp_path):
 def test_an_edited_cgroup_is_found_and_its_command_mends_it(space, cluster, auditor, tmp_path):
     [running] = space.start(deployment("web", USUAL, nodeName="n1"))
     (tmp_path / "old.json").write_text(json.dumps(space.scan()))
-    cluster.set_limits(running, "app", cpu=None, memory=64 << 20)
+    cluster.set_limits(running, "app", cpu=None)
+    # That alone looks the same as a pod from before `cpuCFSQuota` was switched on.
+    assert "before the kubelet's CPU settings changed" in space.scan()["findings"][0]["message"]
+    cluster.set_limits(running, "app", memory=64 << 20)
     record = space.scan()
     assert verdicts(record) == ["missing@kernel different@kernel"]
     (tmp_path / "new.json").write_text(json.dumps(record))
