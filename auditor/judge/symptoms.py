@@ -170,14 +170,15 @@ def _blamed(replica: Replica, check: Check, memory: Memory, what: str, severity:
 
 def _thrashing(replica: Replica, life: Life, memory: Memory, limit: int) -> Iterator[Finding]:
     window = replica.observation.window
-    pages, seconds = (window.refaults, window.seconds) if window else (memory.refaults, life.uptime)
+    pages, seconds, since = memory.refaults, life.uptime, ", on average since it started"
+    if window and window.refaults is not None:
+        pages, seconds, since = window.refaults, window.seconds, ""
     rate = pages * usage.page_size_of(replica.observation) / seconds if seconds else 0
     # All that its limit holds, once a minute.
     if rate >= min(max(limit / 60, MIB), 10 * MIB):
         yield MEMORY_THRASHING(
             f"is at its {bytes_text(limit)} memory limit, and reads back {rough_bytes_text(round(rate))}"
-            f" a second of pages that it had to drop{'' if window else ', on average since it started'}."
-            f"{_filling(memory, limit)}",
+            f" a second of pages that it had to drop{since}.{_filling(memory, limit)}",
             _raise(replica, "memory", limit),
         )
 

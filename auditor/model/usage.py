@@ -29,8 +29,8 @@ class Window(Struct, frozen=True):
     seconds: float
     periods: int
     throttled_periods: int
-    # Pages that were dropped, and then read back.
-    refaults: int
+    # Pages that were dropped, and then read back. Unset where the watch could not count them all.
+    refaults: int | None
 
 
 class MemorySetting(Struct, frozen=True, omit_defaults=True):

@@ -2,13 +2,16 @@
 
 import csv
 import io
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from auditor import read_record
 from auditor.jobs.verify import contradictions_in
+from auditor.judge.catalogue.usage import HURTING
 from auditor.judge.findings import findings_of
 from auditor.judge.suggestions import advice_over, with_suggestions
 from auditor.judge.verdicts import checks_of
@@ -26,6 +29,7 @@ from auditor.runtimes.docker.hops import HOPS
 
 MIB, HOUR, DAY = 1 << 20, 3600, 86_400
 START = 1_800_000_000
+REFERENCE = Path(__file__).parents[2] / "evidence/reference"
 HOST = Host(
     endpoint=Endpoint("unix:///run/docker.sock"), identity="a", name="w1", cgroup_version=2, hops=HOPS
 )
@@ -208,3 +212,18 @@ def test_on_cgroup_v2_a_kill_with_no_oom_of_its_own_came_from_above():
     files = reading.files | {"memory.events": "max 90\noom 0\noom_kill 1\n"}
     killed = replace(cached, observation=replace(cached.observation, kernel=replace(reading, files=files)))
     assert [each.code for each in scan(killed).findings] == ["killed-from-above"]
+
+
+@pytest.mark.parametrize("name", ["v2-usage", "v2-usage-agent"])
+def test_on_cgroup_v2_each_container_has_the_symptom_that_it_is_named_for(name):
+    record = read_record(str(REFERENCE / f"format-2-{name}.json"))
+    names = [each.workload for each in (*record.replicas, *record.ended)]
+
+    found = {(each.workload, each.code) for each in findings_of(record) if each.code in HURTING}
+
+    assert found == {(name, name.partition(".")[0]) for name in names if not name.startswith("quiet")}
+    assert {code for _, code in found} == HURTING - {"setting-above-limit"}
+    assert all(
+        check.usage for each in record.replicas for check in checks_of(each.observation, record.engines[0])
+    )
+    assert not list(contradictions_in(record))

@@ -180,5 +180,9 @@ def _watched(engine: Engine, instances: list[Instance]) -> list[Instance]:
         rises = [late - early for early, late in zip(before, after, strict=True)]
         # It may have stopped or restarted meanwhile.
         if all(files) and min(rises) >= 0:
-            instances[index] = instances[index].seen(window=Window(round(end - start, 3), *rises))
+            window = Window(round(end - start, 3), *rises)
+            # An agent does not stay to watch, and the engine's stats count only a mapped file's pages.
+            if instances[index].observation.kernel and not pair[0].observation.kernel:
+                window = replace(window, refaults=None)
+            instances[index] = instances[index].seen(window=window)
     return instances
