@@ -36,8 +36,8 @@ class Sweep:
         self._vouched = vouched
         self._ownership = Ownership(journal, used.engine)
         claims, self._open_claims = self._ownership.claims, self._ownership.open_claims
-        # A container takes its image's labels, so any claim can lead to a labelled container.
-        self._claimed = {kind for claim in claims for kind in (claim.kind, "container")}
+        # A container takes its image's labels, and `verify` holds against us a pod that the record omits.
+        self._claimed = {kind for claim in claims for kind in (claim.kind, "container", "pod")}
         self._names: dict[Key, str] = {(made.kind, made.id): made.name for made in self._ownership.made}
         self._likely: dict[Key, str] = {}
         self._watched: list[Key] = [
