@@ -216,11 +216,12 @@ def test_a_named_engine_that_is_down_is_not_replaced_by_a_private_one(auditor, e
     assert len(list((tmp_path / "evidence/runs").iterdir())) == 1
 
 
-def test_secrets_stay_out_of_the_record(auditor, tmp_path):
+@pytest.mark.parametrize(("user", "status"), [("", 3), ("me:hunter2@", 1)])
+def test_secrets_stay_out_of_the_record(auditor, tmp_path, user, status):
     (tmp_path / "s.yaml").write_text("name: web\nimage: x\nreplicas: 1\nenv: {TOKEN: hunter2}\n")
-    result = auditor("run", "s.yaml", "--host", f"unix://me:hunter2@{tmp_path}/none.sock", "--format=json")
+    result = auditor("run", "s.yaml", "--host", f"unix://{user}{tmp_path}/none.sock", "--format=json")
 
-    assert result.status == 3
+    assert result.status == status
     assert "hunter2" not in result.stdout + result.stderr
 
 

@@ -21,13 +21,13 @@ CPUS = "--cpus 0.25"
 MEMORY = '--memory "$AUDITOR_MEMORY_BYTES"'
 
 MILLICORES_AS_NANO_CPUS = """
-import json, sys, docker
+import json, os, sys
 name, label, image, manifest = sys.argv[1:]
 resources = json.load(open(manifest))["resources"]
-docker.from_env().containers.run(
-    image, ["sleep", "600"], name=name, labels=dict([label.split("=")]), detach=True, network_mode="none",
-    nano_cpus=int(resources["cpu"].rstrip("m")), mem_limit=int(resources["memory"]),
-)
+os.execvp("docker", [
+    "docker", "run", "-d", "--network=none", f"--name={name}", f"--label={label}",
+    f"--cpus={resources['cpu'].rstrip('m')}e-9", f"--memory={resources['memory']}", image, "sleep", "600",
+])
 """
 
 
