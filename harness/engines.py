@@ -62,6 +62,9 @@ class DisposableEngine:
         for container_id in self.container_ids():
             self.client.api.send("DELETE", f"/containers/{container_id}", {"force": 1, "v": 1})
 
+    def volume_names(self) -> set[str]:
+        return {each["Name"] for each in self.client.api.get("/volumes", dict)["Volumes"] or ()}
+
     def crash(self) -> None:
         """Kill the daemons, as a crash would. The data root stays."""
         assert self.daemon.launcher is not None

@@ -111,7 +111,7 @@ def test_the_keywords_are_the_options_of_the_command(command, function):
     options = get_command(build_app((command,))).commands[command].params
     names = {each.opts[0].removeprefix("--").replace("-", "_") for each in options}
 
-    assert names - {"format", "output", "verbose"} == set(
+    assert names - {"all", "format", "output", "verbose"} == set(
         inspect.signature(getattr(auditor, function)).parameters
     )
 

@@ -87,10 +87,11 @@ def test_an_images_anonymous_volumes_go_with_its_containers(auditor, engine, exa
     query = {"container": source, "repo": "with-volume", "changes": "VOLUME /data"}
     engine.client.api.send("POST", "/commit", query, body={})
     engine.remove_containers()
+    others = engine.volume_names()
     result = auditor("run", examples / "atlas.yaml", "--path=direct", "--image=with-volume", "--format=json")
 
     volumes = [each for each in result.json["cleanup"]["objects"] if each["kind"] == "volume"]
     assert [each["absent"] for each in volumes] == [True] * 3
-    assert not engine.client.api.get("/volumes", dict)["Volumes"]
+    assert engine.volume_names() == others
     assert images.find(engine.client, "with-volume") is not None
     assert images.find(engine.client, IMAGE) is not None

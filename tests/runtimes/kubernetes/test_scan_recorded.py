@@ -21,7 +21,6 @@ from harness.kubelet_cases import CASES, FOLDER, RecordedCluster, recorded
 from harness.tools import TOOLS
 
 HELD, FREE, ABSENT = "enforced enforced", "unlimited unlimited", "not-running not-running"
-NOW = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 USAGE = ("cpu-throttled", "out-of-memory", "near-limit")
 # With no file: each container's CPU and memory verdicts, the exit status, and words that a finding has.
 VERDICTS = {
@@ -337,6 +336,10 @@ def test_a_partial_list_is_never_a_pass(case):
     assert auditor.scan(kube=True).exit_status == 3
 
 
+def now():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def two_replicas(case):
     cluster = case("quota-partial")
     for each in cluster.others:
@@ -363,10 +366,10 @@ def test_a_starting_pod_is_no_alarm_until_it_is_late_or_the_only_one(case, file)
     cluster.pods[0]["status"] = waiting
     cluster.pods[0]["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
     assert sorted(verdicts(scan())) == [HELD, ABSENT]
-    cluster.pods[0]["metadata"]["creationTimestamp"] = NOW
+    cluster.pods[0]["metadata"]["creationTimestamp"] = now()
     cluster.pods[0]["metadata"]["ownerReferences"] = cluster.pods[1]["metadata"]["ownerReferences"]
     assert scan(file(manifest_of(cluster))).exit_status == 0
-    cluster.pods[1]["status"], cluster.pods[1]["metadata"]["creationTimestamp"] = waiting, NOW
+    cluster.pods[1]["status"], cluster.pods[1]["metadata"]["creationTimestamp"] = waiting, now()
     assert "no replica was compared with its file" in said(record := scan(file(manifest_of(cluster))))
     assert record.exit_status == 3
 
@@ -374,7 +377,7 @@ def test_a_starting_pod_is_no_alarm_until_it_is_late_or_the_only_one(case, file)
 def test_a_rollout_in_progress_holds_old_pods_to_their_own_template(case):
     cluster = case("stuck-rollout")
     cluster.pods[0]["status"]["containerStatuses"][0]["state"] = {"waiting": {"reason": "ContainerCreating"}}
-    cluster.pods[0]["metadata"]["creationTimestamp"] = NOW
+    cluster.pods[0]["metadata"]["creationTimestamp"] = now()
     record = scan()
     assert (verdicts(record), alarms(record)) == ([HELD], [])
     deployment_of(cluster)["status"]["conditions"] = [{"type": "Progressing", "status": "False"}]

@@ -129,6 +129,7 @@ def test_replicas_that_never_come_are_not_running(run, engine, deployer, orch_fi
 def test_a_failure_is_shown_not_recorded_and_cleaned_up(run, engine, deployer, project, tmp_path):
     refuse = '[ "$AUDITOR_PIDS" = 0 ] || { echo token-abc is wrong >&2; exit 9; }'
     options = deployer(f"{LABELLED} {MEMORY} -v /data {SLEEP}; {refuse}", "touch torn-down")
+    others = engine.volume_names()
 
     ran = run(project(refused={"pids_limit": 20}, sound={"mem_limit": "64m"}), *options)
 
@@ -142,7 +143,7 @@ def test_a_failure_is_shown_not_recorded_and_cleaned_up(run, engine, deployer, p
     assert "token-abc" not in ran.text
     assert (tmp_path / "torn-down").exists()
     assert engine.container_ids() == set()
-    assert not engine.client.api.get("/volumes", dict)["Volumes"]
+    assert engine.volume_names() == others
 
 
 def test_a_teardown_that_never_succeeds_is_shown_and_can_be_given_up(
