@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.clusters import deployment
+from harness.clusters import deployment, wait_for
 from tests.runtimes.kubernetes.test_scan import HELD, USUAL, alarms, space, verdicts  # noqa: F401
 
 pytestmark = pytest.mark.system
@@ -44,7 +44,8 @@ def test_a_pod_that_was_resized_in_place_is_made_again(space):  # noqa: F811
     patch = {"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": "500m"}}}]}}
     space.kubectl("patch", "pod", pod["metadata"]["name"], "--subresource=resize", "-p", json.dumps(patch))
 
-    record = space.scan()
+    # The kernel holds the declared limit until the kubelet acts, and then the pod is in transit.
+    record = wait_for("the resize", lambda: (found := space.scan())["exit_status"] == 2 and found)
     space.mend(record, "web")
 
     assert "resize in place" in alarms(record)[0]["message"]
