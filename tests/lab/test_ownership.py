@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -80,8 +82,11 @@ def kill_once_deployed(arguments, folder):
         try:
             wait_until((folder / "deployed").exists, "it has deployed")
         finally:
+            # Stopped first, or it would clean up after the first child's death.
+            run.send_signal(signal.SIGSTOP)
             for process in (*psutil.Process(run.pid).children(recursive=True), run):
-                process.kill()
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def test_a_container_and_a_volume_with_only_the_label_survive_and_are_no_replica(here, job, engine, tmp_path):

@@ -121,7 +121,8 @@ def test_kills_are_named_across_restarts_and_after_the_end(either_engine, scan, 
 
     for result in (scan(), remote(engine, scan)):
         found = symptoms(result)
-        assert found.keys() == {
+        # It may be caught on its way to the next kill.
+        assert found.keys() - {("looping", "near-limit")} == {
             (name, "out-of-memory") for name in ("restarted", "looping", "stopped", "parent")
         }
         assert {each["severity"] for each in found.values()} == {"warning"}
