@@ -1,7 +1,7 @@
 from typing import Any
 
 from auditor.api import load
-from auditor.cli.options import Output, ReviewFormat, inputs_in
+from auditor.cli.options import EveryRow, Output, ReviewFormat, inputs_in
 from auditor.cli.output import finish
 
 EXAMPLES = (
@@ -13,6 +13,8 @@ EXAMPLES = (
 OPTIONS = load
 
 
-def command(format_name: ReviewFormat = "table", output: Output = None, **given: Any) -> None:
+def command(
+    format_name: ReviewFormat = "table", output: Output = None, every_row: EveryRow = False, **given: Any
+) -> None:
     inputs = inputs_in(given | {"files": given["files"] or "."}, OPTIONS)
-    finish(lambda: load(**given), format_name, output, inputs)
+    finish(lambda: load(**given), format_name, output, inputs, every_row=every_row)

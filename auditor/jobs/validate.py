@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from auditor.judge.acceptance import declared_subjects
+from auditor.judge.budgets import budget_of, total_of
 from auditor.judge.catalogue.declarations import AUTOSCALER_TARGET_MISSING, SETTING_NOT_CHECKED
 from auditor.judge.catalogue.limits import LIMIT_REQUIRED
 from auditor.judge.policy import judged, required_but_unset
 from auditor.judge.wording import has_setting, unset_text
 from auditor.model.record import Policy
-from auditor.model.resources import Limits, Requests
 from auditor.model.result import Finding, InputError, Problem
-from auditor.model.validation import Budget, Validation, WorkloadBudget
+from auditor.model.validation import Validation, WorkloadBudget
 from auditor.model.workload import Declarations, Workload
 from auditor.naming import listed
 from auditor.sources import ReadOptions, lint, load
@@ -34,11 +34,9 @@ def validate(
     nothing = lint.nothing_declared(declared.workloads) if is_whole else ()
     # Nor need it touch both an autoscaler and its target.
     found = (each for each in declared.findings if is_whole or each.code != AUTOSCALER_TARGET_MISSING.code)
-    result = Validation(
-        findings=(*_required(declared, policy), *found, *nothing),
-        workloads=tuple(map(_row, declared.workloads)),
-        total=_budget([workload for workload in declared.workloads if workload.replicas]),
-    )
+    rows = tuple(map(_row, declared.workloads))
+    findings = (*_required(declared, policy), *found, *nothing)
+    result = Validation(findings=findings, workloads=rows, total=total_of(rows))
     subjects = declared_subjects((*declared.workloads, *declared.overlaid))
     return judged(result, policy, subjects, "validate" if is_whole else None)
 
@@ -90,18 +88,5 @@ def _row(workload: Workload) -> WorkloadBudget:
         every_node=workload.placement.every_node,
         requests=workload.requests,
         limits=workload.limits,
-        budget=_budget([workload]),
-    )
-
-
-def _budget(workloads: Sequence[Workload]) -> Budget:
-    def amounts(side: str, field: str) -> list[int]:
-        each = ((getattr(getattr(workload, side), field), workload.replicas) for workload in workloads)
-        return [amount * replicas for amount, replicas in each if amount is not None]
-
-    requests = (amounts("requests", field) for field in Requests.__struct_fields__)
-    limits = (amounts("limits", field) for field in Limits.__struct_fields__)
-    return Budget(
-        Requests(*(sum(parts) if parts or not workloads else None for parts in requests)),
-        Limits(*(sum(parts) if len(parts) == len(workloads) else None for parts in limits)),
+        budget=budget_of(workload.requests, workload.limits, workload.replicas),
     )
