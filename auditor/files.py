@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 # Only the command watches, so calls of the library share nothing. It must see what every thread reads.
-_watchers: list[list[Path]] = []
+_watchers: list[list[str | Path]] = []
 
 
 @contextmanager
-def watching_inputs() -> Iterator[list[Path]]:
-    noted: list[Path] = []
+def watching_inputs() -> Iterator[list[str | Path]]:
+    noted: list[str | Path] = []
     _watchers.append(noted)
     try:
         yield noted
@@ -24,13 +24,13 @@ def watching_inputs() -> Iterator[list[Path]]:
 def note_inputs(*files: str | Path | None) -> None:
     """Say that the job reads these, itself or through another program, so that `--output` spares them."""
     for noted in _watchers:
-        noted.extend(map(Path, filter(None, files)))
+        noted.extend(filter(None, files))
 
 
 def read_past(file: BinaryIO, limit: int) -> bytes:
     """All of a file, or more than `limit`. One `read` would reserve the limit, however small the file."""
     data = BytesIO()
-    while data.tell() <= limit and (chunk := file.read(1 << 20)):
+    while data.tell() <= limit and (chunk := file.read(1 << 16)):
         data.write(chunk)
     return data.getvalue()
 

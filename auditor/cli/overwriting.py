@@ -47,7 +47,7 @@ def refusal(output: Path, inputs: Iterable[str], *, writes_record: bool = False)
     return None
 
 
-def late_refusal(output: Path, result: Result, read: Iterable[Path]) -> Problem | None:
+def late_refusal(output: Path, result: Result, read: Iterable[str | Path]) -> Problem | None:
     """Why the result must go elsewhere, now that the job has run and has `read` these files."""
     if not os.path.isfile(output):  # noqa: PTH113
         return None

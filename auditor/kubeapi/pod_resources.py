@@ -19,6 +19,7 @@ from auditor.model.workload import Port
 from auditor.units.kubernetes import NANO_PER_MILLI, Quantity
 
 _Amount = TypeVar("_Amount", Quantity, int)
+_ZERO = Quantity()
 
 
 def is_hugepages(resource: str) -> bool:
@@ -31,14 +32,16 @@ def is_extended(resource: str) -> bool:
 
 def nano_cpus(amounts: Amounts) -> int | None:
     """Zero sets nothing, to the scheduler and to the kubelet alike."""
-    return amounts.get("cpu", Quantity()).milli * NANO_PER_MILLI or None
+    return amounts.get("cpu", _ZERO).milli * NANO_PER_MILLI or None
 
 
 def memory_bytes(amounts: Amounts) -> int | None:
-    return amounts.get("memory", Quantity()).units or None
+    return amounts.get("memory", _ZERO).units or None
 
 
 def added(first: dict[str, _Amount], second: dict[str, _Amount]) -> dict[str, _Amount]:
+    if not first or not second:
+        return first | second
     total = first.copy()
     for resource, amount in second.items():
         total[resource] = total[resource] + amount if resource in total else amount
@@ -165,6 +168,9 @@ def booked(spec: PodSpec, status: PodStatus | None = None) -> Requests:
 
 def other_requests(spec: PodSpec) -> tuple[tuple[str, int], ...]:
     """What the scheduler books besides CPU and memory. `spec` must have its defaults."""
+    parts = (spec.resources, *(each.resources for each in spec.containers + spec.init_containers))
+    if not spec.overhead and all(each.requests.keys() <= {"cpu", "memory"} for each in parts):
+        return ()
     requests = effective(spec, "requests").items()
     return tuple(
         (name, amount.units) for name, amount in requests if amount and name not in ("cpu", "memory")

@@ -5,14 +5,14 @@ import re
 from auditor.model.result import Problem
 
 # Controls, line separators, bidirectional overrides, and what neither UTF-8 nor XML can hold.
-_UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:
     """Spell out every character that a terminal would obey. Line feeds stay."""
-    if text.isprintable():
+    if text.replace("\n", "").isprintable():
         return text
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n").expandtabs(4))
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n").expandtabs(4))
 
 
 def one_line(text: str) -> str:

@@ -1,5 +1,7 @@
 """The bytes behind a command's FILE arguments."""
 
+# ruff: noqa: PTH100, PTH112, PTH116, PTH123 - making a Path takes longer than reading a small file
+
 import hashlib
 import os
 import stat
@@ -49,15 +51,15 @@ def read_files(arguments: Sequence[str]) -> list[SourceFile]:
 
 def read_listed(names: Mapping[str, bool], earlier: Sequence[Problem]) -> list[SourceFile]:
     """`names` says of each file whether a folder merely holds it. One that is reached twice is read once."""
-    sources: dict[Path | None, SourceFile] = {}
+    sources: dict[str | None, SourceFile] = {}
     problems, listed_bytes = list(earlier), 0
     for name, listed in names.items():
-        identity = None if name == "-" else absolute(name)
+        identity = None if name == "-" else os.path.abspath(name)
         if identity in sources and (listed or not sources[identity].listed):
             continue
         try:
             # Opening a pipe would wait for ever.
-            if listed and not stat.S_ISREG(Path(name).stat().st_mode):
+            if listed and not stat.S_ISREG(os.stat(name).st_mode):
                 raise InputError(Problem("file", "Cannot read it: it is not a regular file.", name))
             sources[identity] = _read(name, listed)
             listed_bytes += len(sources[identity].data) if listed else 0
@@ -81,12 +83,12 @@ def start_of(data: bytes) -> bytes:
 
 
 def is_folder(argument: str) -> bool:
-    return argument != "-" and os.path.isdir(argument)  # noqa: PTH112 - Path.is_dir can raise
+    return argument != "-" and os.path.isdir(argument)  # Path.is_dir can raise
 
 
 def absolute(name: str | Path) -> Path:
     """As Compose makes it, without following links."""
-    return Path(os.path.abspath(name))  # noqa: PTH100
+    return Path(os.path.abspath(name))
 
 
 def _no_manifests(folder: str) -> Problem:
@@ -107,7 +109,7 @@ def _read(name: str, listed: bool) -> SourceFile:
         name, data = STANDARD_INPUT, read_past(sys.stdin.buffer, MAX_FILE_BYTES)
     else:
         note_inputs(name)
-        with Path(name).open("rb") as file:
+        with open(name, "rb") as file:
             data = read_past(file, MAX_FILE_BYTES)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(Problem("limit", f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.", name))

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections import deque
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +57,9 @@ def walk(top: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing:
     if not any(path.name.lower().endswith(SUFFIXES) for path in listing.files):
         # Whoever names a folder of generated files means those.
         return Listing(sorted((*listing.files, *listing.ignored)), [], listing.unreadable)
-    return Listing(sorted(listing.files), sorted(listing.ignored), listing.unreadable)
+    return Listing(
+        sorted(listing.files, key=attrgetter("parts")), sorted(listing.ignored), listing.unreadable
+    )
 
 
 def _require_within_limits(top: Path, entries: int, files: int) -> None:

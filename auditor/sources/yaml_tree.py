@@ -5,6 +5,7 @@ The tree is built from libyaml's events without recursion, so that the limits ho
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -68,7 +69,8 @@ class Node(Struct, gc=False):
             value: Any = node.value
             if not (step in value if type(value) is dict else _is_index(step, value)):
                 break
-            node, depth = value[step], depth + 1
+            node = value[step]
+            depth += 1
         return node, depth
 
     def items(self) -> "list[Node]":
@@ -96,6 +98,7 @@ def _is_index(step: str | int, value: object) -> bool:
     return isinstance(value, list) and isinstance(step, int) and step < len(value)
 
 
+@lru_cache(maxsize=1024)
 def resolve(text: str) -> Scalar:
     """Unlike PyYAML: `1e3` is a number, and `yes`, `1:30` and dates stay text."""
     if text in _WORDS:
@@ -207,14 +210,29 @@ class _Builder:
                 continue
             if anchor is not None:
                 self._anchors[anchor] = (node, size, height)
-            if stack:
-                self._add(stack[-1], node, height)
+            if not stack:
+                yield self._finished(node)
+                continue
+            parent = stack[-1]
+            if height >= parent.height:
+                parent.height = height + 1
+            if type(entries := parent.node.value) is list:
+                entries.append(node)
+            elif (key := parent.key) is None:
+                parent.key = node
             else:
-                if not node.get("kind"):
-                    self.problems += self._repeats
-                self._repeats = []
-                node.is_simple = self._is_simple
-                yield node
+                parent.key, name, node.line = None, key.value, key.line
+                if type(name) is not str or name == "<<" or name in entries or parent.node.written:
+                    self._add_unusual(parent.node, key, node)
+                else:
+                    entries[name] = node  # type: ignore[index, call-overload]
+
+    def _finished(self, root: Node) -> Node:
+        if not root.get("kind"):
+            self.problems += self._repeats
+        self._repeats = []
+        root.is_simple = self._is_simple
+        return root
 
     def _alias(self, anchor: str, line: int, depth: int) -> tuple[Node, int, int]:
         if anchor not in self._anchors:
@@ -232,27 +250,19 @@ class _Builder:
             raise too_deep(self.file, line)
         return structs.replace(node, line=line), size, height
 
-    def _add(self, parent: _Open, node: Node, height: int) -> None:
-        if height >= parent.height:
-            parent.height = height + 1
-        entries, key = parent.node.value, parent.key
-        if isinstance(entries, list):
-            entries.append(node)
-        elif key is None:
-            parent.key = node
-        elif isinstance(entries, dict) and isinstance(key.value, str):
-            parent.key = None
-            node.line = key.line
-            name = None if key.value == "<<" and key.plain else key.value
-            if parent.node.written is None and (name is None or name in entries):
-                parent.node.written = list(entries.items())
-            if parent.node.written is not None:
-                parent.node.written.append((name, node))
-            if name is not None:
-                entries[name] = node
-        else:
+    def _add_unusual(self, mapping: Node, key: Node, node: Node) -> None:
+        entries = mapping.value
+        assert isinstance(entries, dict)
+        if not isinstance(key.value, str):
             message = "A key must be text. If this is a template, render it first."
             raise self._error("syntax", message, key.line)
+        name = None if key.value == "<<" and key.plain else key.value
+        if mapping.written is None and (name is None or name in entries):
+            mapping.written = list(entries.items())
+        if mapping.written is not None:
+            mapping.written.append((name, node))
+        if name is not None:
+            entries[name] = node
 
     def _merge(self, node: Node) -> None:
         assert isinstance(node.value, dict)

@@ -35,21 +35,23 @@ _TYPE_NAMES = {
 
 
 @cache
-def fields_of(shape: type[Part]) -> dict[str, tuple[str, Any, bool]]:
-    """By written name: the attribute, its type, and whether it is required."""
+def fields_of(shape: type[Part]) -> dict[str, tuple[str, Any]]:
+    """By written name: the attribute and its type."""
     types = {
         name: hint
         for base in reversed(shape.__mro__)
         for name, hint in getattr(base, "__annotations__", {}).items()
     }
-    required = len(shape.__struct_fields__) - len(shape.__struct_defaults__)
-    defaults = (msgspec.NODEFAULT,) * required + shape.__struct_defaults__
-    return {
-        written: (name, types[name], default is msgspec.NODEFAULT)
-        for written, name, default in zip(
-            shape.__struct_encode_fields__, shape.__struct_fields__, defaults, strict=True
-        )
-    }
+    names = zip(shape.__struct_encode_fields__, shape.__struct_fields__, strict=True)
+    return {written: (name, types[name]) for written, name in names}
+
+
+@cache
+def _required_names(shape: type[Part]) -> list[str]:
+    first = len(shape.__struct_fields__) - len(shape.__struct_defaults__)
+    defaults = (msgspec.NODEFAULT,) * first + shape.__struct_defaults__
+    pairs = zip(shape.__struct_encode_fields__, defaults, strict=True)
+    return [written for written, default in pairs if default is msgspec.NODEFAULT]
 
 
 @cache
@@ -63,10 +65,10 @@ def _taken_apart(hint: Any) -> tuple[Any, Any, Any, Any]:
 
 
 @cache
-def _known_names(shape: type[Part], kind: str) -> list[str]:
+def _known_names(shape: type[Part], kind: str) -> dict[str, None]:
     if shape is ControllerSpec:
-        return CONTROLLER_FIELDS[kind].split()
-    return [*fields_of(shape), *UNREAD_FIELDS[shape].split()] if shape in UNREAD_FIELDS else []
+        return dict.fromkeys(CONTROLLER_FIELDS[kind].split())
+    return dict.fromkeys([*fields_of(shape), *UNREAD_FIELDS[shape].split()] if shape in UNREAD_FIELDS else [])
 
 
 class Decoder:
@@ -90,6 +92,8 @@ class Decoder:
         return decoded
 
     def _value(self, data: Any, hint: Any, path: FieldPath) -> Any:
+        if hint is str and type(data) is str and data not in BOOLEAN_WORDS:
+            return data
         if type(data) is int:
             self._check_octal(data, path)
         if hint is Quantity:
@@ -100,14 +104,14 @@ class Decoder:
                 return self._wrong_type(data, list, path)
             if not data and bare is not hint:
                 self._refuse("required", "needs at least one entry.", path)
-            items = ((index, item) for index, item in enumerate(data) if item is not None)
-            return tuple(self._value(item, item_hint, (*path, index)) for index, item in items)
+            items = enumerate(data)
+            return tuple(self._value(item, item_hint, (*path, at)) for at, item in items if item is not None)
         if collection is dict:
             if not isinstance(data, dict):
                 return self._wrong_type(data, dict, path)
             # `kubectl apply` drops an entry that has no value.
-            entries = ((key, item) for key, item in data.items() if item is not None)
-            return {key: self._value(item, item_hint, (*path, key)) for key, item in entries}
+            entries = data.items()
+            return {at: self._value(item, item_hint, (*path, at)) for at, item in entries if item is not None}
         if isinstance(bare, type) and issubclass(bare, Part):
             return self._part(data, bare, path)
         return self._scalar(data, hint, bare, path)
@@ -120,16 +124,16 @@ class Decoder:
             if isinstance(inner := data.get("resources"), dict):
                 data = data | {"resources": self._respelt(inner, "limits", (*path, "resources"), path)}
         before = len(self.problems)
-        fields = fields_of(shape)
-        known = _known_names(shape, self._kind) if self._check_names else []
-        meant = {
-            self._unknown(shape, data, known, (*path, key)) for key in data if known and key not in known
-        }
-        values = {}
-        for written, (name, hint, required) in fields.items():
-            if data.get(written) is not None:
-                values[name] = self._value(data[written], hint, (*path, written))
-            elif required and written not in meant:
+        fields, values, meant = fields_of(shape), {}, []
+        known = _known_names(shape, self._kind) if self._check_names else None
+        for written, value in data.items():
+            if known and written not in known:
+                meant.append(self._unknown(shape, data, list(known), (*path, written)))
+            if value is not None and written in fields:
+                name, hint = fields[written]
+                values[name] = self._value(value, hint, (*path, written))
+        for written in _required_names(shape):
+            if data.get(written) is None and written not in meant:
                 self._refuse("required", "is required.", (*path, written))
         return shape(**values) if len(self.problems) == before else None
 

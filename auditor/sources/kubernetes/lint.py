@@ -31,7 +31,7 @@ _FEW_BYTES = Quantity(1_000_000)
 def lint(located: Located, maker: PodMaker, workload: str) -> Iterator[Finding]:
     for path, side, resource, written in _written_amounts(located.data, pod_spec_path(maker)):
         if found := _surprise(side, resource, written):
-            origin = located.origin(*path)
+            origin = located.origin(*path, "resources", side, resource)
             yield replace(found, file=origin.file, line=origin.line, workload=workload, resource=resource)
 
 
@@ -47,11 +47,13 @@ def _written_amounts(data: Any, root: FieldPath) -> Iterator[tuple[FieldPath, Si
     for path, holder in holders:
         for side in SIDES:
             for resource, written in ((holder.get("resources") or {}).get(side) or {}).items():
-                yield (*path, "resources", side, resource), side, resource, written
+                yield path, side, resource, written
 
 
 def _surprise(side: Side, resource: str, written: Any) -> Finding | None:
     amount = decode_quantity(Quantity, written)
+    if amount and (amount < _MANY_CORES if resource == "cpu" else not amount < _FEW_BYTES):
+        return None
     text = str(written).strip()
     subject = f"The {resource} {side.removesuffix('s')}"
     if side == "limits" and resource in ("cpu", "memory") and not amount:

@@ -30,7 +30,7 @@ def read_fields(text: bytes, shape: type[Part]) -> Any:
 
 @cache
 def _parts_in(shape: type[Part]) -> dict[str, type[Part] | None]:
-    return {key: _part_in(hint) for key, (_, hint, _) in fields_of(shape).items()}
+    return {key: _part_in(hint) for key, (_, hint) in fields_of(shape).items()}
 
 
 def _part_in(hint: Any) -> type[Part] | None:
