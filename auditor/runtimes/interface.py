@@ -30,6 +30,8 @@ class ScanQuery(NamedTuple):
     progress: Progress = lambda message: None
     namespaces: Sequence[str] = ()
     insecure_kubelets: bool = False
+    # `discover` will be called.
+    discovers: bool = False
 
 
 class Runtime(Protocol):

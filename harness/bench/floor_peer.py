@@ -46,14 +46,19 @@ def run(count: str) -> None:
 
 
 def scan(*files: str) -> None:
-    """It imports our libraries, inspects, and has Compose resolve each file. It reads no cgroup."""
+    """It imports our libraries, has Compose resolve each file, inspects, and reads limits and usage."""
     for library in ("typer", "yaml", "msgspec", "urllib3"):
         __import__(library)
     listed = call("GET", "/containers/json")
     commands = (["docker-compose", f"--file={file}", "config", "--format=json"] for file in files)
-    resolving = [subprocess.Popen(command) for command in commands]
+    resolving = [subprocess.Popen(command, env=os.environ | {"GOGC": "400"}) for command in commands]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda each: call("GET", f"/containers/{each['Id']}/json"), listed))
+        inspected = list(pool.map(lambda each: call("GET", f"/containers/{each['Id']}/json"), listed))
+    for each in inspected:
+        for file in os.environ["SCANNED_FILES"].split():
+            descriptor = os.open(f"/proc/{each['State']['Pid']}/root/sys/fs/cgroup/{file}", os.O_RDONLY)
+            os.read(descriptor, 4096)
+            os.close(descriptor)
     assert not any(each.wait() for each in resolving)
 
 

@@ -60,7 +60,9 @@ def scan(options: ScanOptions, caller: Caller) -> Record:
 def _work(options: ScanOptions, recording: Recording, progress: Progress, session: "Session | None") -> None:
     options.selection.check()
     query = ScanQuery(options.hosts, options.contexts, options.image, options.pull, options.timeout, progress)
-    query = query._replace(namespaces=options.namespaces, insecure_kubelets=options.insecure_kubelets)
+    query = query._replace(
+        namespaces=options.namespaces, insecure_kubelets=options.insecure_kubelets, discovers=options.discover
+    )
     runtime = runtimes.open_runtime(options.runtime, query)
     with ExitStack() as own_connections:
         # A session's clean-up still needs them.

@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,9 +20,8 @@ from auditor.naming import host_name, listed
 from auditor.runtimes.docker.differences import checks_now, differences
 from auditor.runtimes.docker.fleet import Member
 from auditor.runtimes.docker.labels import COMPOSE, CONFIG_HASH, project_of
-
-if TYPE_CHECKING:
-    from auditor.sources.compose.untrusted import FoundProject
+from auditor.sources.compose import untrusted, vetting
+from auditor.sources.compose.untrusted import FoundProject
 
 _NAME_THEM = "Name its files, as in `auditor scan FOLDER`, to compare it with them."
 
@@ -61,20 +59,17 @@ class Discovery:
         for each in instances:
             if project := project_of(each):
                 self._groups.setdefault(_Group(each.engine, project), []).append(each)
-        self._pool = ThreadPoolExecutor(min(2 * (os.cpu_count() or 1), 8))
-        self._importing = Lock()
+        self._pool = ThreadPoolExecutor(min(max(os.cpu_count() or 0, 2), 8))
         self._readings = {group: self._pool.submit(self._read, group) for group in self._groups}
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _read(self, group: _Group) -> "FoundProject | _Unread":
+    def _read(self, group: _Group) -> FoundProject | _Unread:
         if self._hosts[group.engine].endpoint.is_remote:
             return _Unread("the engine is remote, and so its Compose files may be too")
         if not group.project.files or not group.project.directory.startswith("/"):
             return _Unread("its labels name no files")
-        with self._importing:
-            from auditor.sources.compose import untrusted, vetting
         try:
             return untrusted.read(group.project, set(map(_service, self._groups[group])), self._timeout)
         except vetting.UnreadError as error:
@@ -135,7 +130,7 @@ class Discovery:
         )
 
     def _settle(
-        self, instance: Instance, workload: Workload, found: "FoundProject", differing: Sequence[Resource]
+        self, instance: Instance, workload: Workload, found: FoundProject, differing: Sequence[Resource]
     ) -> Instance:
         """Where the file is silent or cannot be known, HostConfig stands, as it does with no file."""
         host, files, service = self._hosts[instance.engine], found.provenance, workload.service
@@ -186,7 +181,7 @@ def _is_a_copy(instance: Instance, workload: Workload, members: Sequence[Instanc
     )
 
 
-def _not_up(group: _Group, found: "FoundProject", up: set[tuple[int, str]]) -> Iterator[Finding]:
+def _not_up(group: _Group, found: FoundProject, up: set[tuple[int, str]]) -> Iterator[Finding]:
     """No label says which services were asked for, or how many of each. So this is no missing replica."""
     absent = [
         each

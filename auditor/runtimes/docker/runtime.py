@@ -1,7 +1,9 @@
 """Docker, Podman and Swarm, as `scan` and `doctor` see them. Without the agent it sends only GET requests."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -52,7 +54,11 @@ class Docker(Runtime):
         return [member.host for member in self._members]
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
-        members = self._list(stopped_too=bool(declared))
+        with ThreadPoolExecutor(1) as meanwhile:
+            if self._query.discovers:
+                # An engine takes as long to list its containers as this does to import.
+                meanwhile.submit(import_module, "auditor.runtimes.docker.discovery")
+            members = self._list(stopped_too=bool(declared))
         for member in members:
             if member.engine and member.host.product == "podman":
                 member.instances = pods.with_pods(member.engine, member.instances, declared)

@@ -67,7 +67,9 @@ def resolve(
 def config_as_json(
     project: ComposeProject, options: Sequence[str], timeout: float, environment: Mapping[str, str] | None
 ) -> Answer:
-    return ask_for_json(partial(run_config, project, ["--format", "json", *options], timeout, environment))
+    # With Go's default, a third of a short run goes on collecting garbage.
+    variables = {"GOGC": "400", **(os.environ if environment is None else environment)}
+    return ask_for_json(partial(run_config, project, ["--format", "json", *options], timeout, variables))
 
 
 def run_config(

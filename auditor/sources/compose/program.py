@@ -3,8 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from threading import Lock
 
@@ -21,11 +21,13 @@ Program = tuple[str, ...]
 Answer = tuple[int, bytes, bytes]
 
 # By PATH and by DOCKER_CONFIG, where the CLI finds its plug-ins.
-_found: dict[tuple[str | None, str | None], Program] = {}
+_Key = tuple[str | None, str | None]
+_found: dict[_Key, Program] = {}
+_refused: set[tuple[_Key, Program]] = set()
 _searching = Lock()
 
 
-def _search_key() -> tuple[str | None, str | None]:
+def _search_key() -> _Key:
     return os.environ.get("PATH"), os.environ.get("DOCKER_CONFIG")
 
 
@@ -40,28 +42,36 @@ def _candidates() -> list[Program]:
 
 def ask_for_json(ask: Callable[[Program], Answer]) -> Answer:
     """Ask the program that `find_compose` gives. One that answers in JSON is spared the search's probe."""
-    # One thread finds it for all, unless its project keeps them waiting.
-    is_first = _searching.acquire(timeout=_SECONDS_TO_WAIT)
-    try:
-        answers = {} if _search_key() in _found else _ask_in_turn(ask)
-        program = tuple(find_compose())
-    finally:
-        if is_first:
-            _searching.release()
+    answers: dict[Program, Answer] = {}
+    key = _search_key()
+    candidates = [] if key in _found else _candidates()
+    # The probe passes over a program that cannot be run.
+    with suppress(OSError):
+        for candidate in candidates:
+            with _one_for_all() if candidate[1:] and candidates[1:] else nullcontext():
+                if key in _found:
+                    break
+                if (key, candidate) in _refused:
+                    continue
+                status, output, _ = answers[candidate] = ask(candidate)
+                if status == 0 and output.startswith(b"{"):
+                    _found.setdefault(key, candidate)
+                if status != _CLI_USAGE_STATUS:
+                    break
+                _refused.add((key, candidate))
+    program = tuple(find_compose())
     return answers.get(program) or ask(program)
 
 
-def _ask_in_turn(ask: Callable[[Program], Answer]) -> dict[Program, Answer]:
-    answers: dict[Program, Answer] = {}
-    # The probe passes over a program that cannot be run.
-    with suppress(OSError):
-        for candidate in _candidates():
-            status, output, _ = answers[candidate] = ask(candidate)
-            if status == 0 and output.startswith(b"{"):
-                _found[_search_key()] = candidate
-            if status != _CLI_USAGE_STATUS:
-                break
-    return answers
+@contextmanager
+def _one_for_all() -> Iterator[None]:
+    """One thread learns whether the docker CLI has the plug-in, unless its project keeps the rest waiting."""
+    is_first = _searching.acquire(timeout=_SECONDS_TO_WAIT)
+    try:
+        yield
+    finally:
+        if is_first:
+            _searching.release()
 
 
 def find_compose() -> list[str]:

@@ -80,7 +80,7 @@ def service_requests(service: Mapping[str, Any]) -> Requests:
 def lookup(service: Mapping[str, Any], *path: str) -> Any:
     value: Any = service
     for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
