@@ -89,15 +89,16 @@ def test_many_workloads_are_summed_by_folder_and_no_finding_is_left_out(auditor,
     for number in range(30):
         (folder := tmp_path / f"team-{number % 25}").mkdir(exist_ok=True)
         memory = ", memory: 64Mi" if number % 2 else ""
-        text = f"name: app-{number}\nimage: a\nreplicas: 2\nresources: {{cpu: 500m{memory}}}\n"
+        text = f"apiVersion: v1\nkind: Pod\nmetadata: {{name: app-{number}}}\nspec:\n  containers:\n"
+        text += f"  - {{name: c, image: a, resources: {{limits: {{cpu: 1{memory}}}}}}}\n"
         (folder / f"{number}.yaml").write_text(text)
 
     summed = auditor("validate", tmp_path).stdout
     rows = [" ".join(line.split()) for line in summed.splitlines()]
     assert "app-" not in summed
-    assert any(row.startswith("6 others 12 6 CPU 6 CPU") for row in rows)
-    assert any(row.startswith("Total 60 30 CPU 30 CPU") for row in rows)
+    assert any(row.startswith("6 others 6 6 CPU 6 CPU") for row in rows)
+    assert any(row.startswith("Total 30 30 CPU 30 CPU") for row in rows)
     assert auditor("validate", tmp_path, "--all").stdout.count("app-") == 60
     failed = auditor("validate", tmp_path, "--require=memory")
     assert failed.status == 2
-    assert all(f"app-{number}:" in failed.stdout for number in range(0, 30, 2))
+    assert all(f"app-{number}/c:" in failed.stdout for number in range(0, 30, 2))
