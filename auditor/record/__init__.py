@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from auditor.files import read_past, replace_file
+from auditor.json_text import as_json
 from auditor.model.record import FORMAT, Record
 from auditor.model.result import AuditorError, InputError, Problem
 from auditor.privacy import masked
@@ -38,7 +39,7 @@ def write_record(record: Record, path: Path) -> None:
     """Replace the record atomically. Only its own run, or the recovery of that run, may call this."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n", partial_path(path))
+        replace_file(path, as_json(record), partial_path(path))
     except OSError as error:
         message = f"Cannot write the record ({error.strerror}). Name a folder with room with --evidence."
         raise AuditorError(Problem("evidence", message, masked(str(path)))) from error

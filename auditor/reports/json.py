@@ -1,7 +1,6 @@
 import re
 
-import msgspec
-
+from auditor.json_text import as_json
 from auditor.model.result import Result
 from auditor.reports import Screen
 
@@ -10,5 +9,5 @@ _C1_CONTROL = re.compile(r"[\x80-\x9f]")
 
 
 def render(result: Result, screen: Screen) -> str:
-    text = msgspec.json.format(msgspec.json.encode(result)).decode() + "\n"
+    text = as_json(result).decode()
     return text if text.isascii() else _C1_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -1,12 +1,15 @@
 """Results that fit a screen, and hide no problem to do so."""
 
+import json
 import re
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from auditor.cli.main import run
 from auditor.cli.overwriting import format_in
+from auditor.json_text import MOST_INDENTED
 from auditor.model.result import Finding
 from auditor.reports import Screen, render
 from auditor.reports.review import merge
@@ -140,3 +143,10 @@ def test_a_sum_is_spelt_as_a_limit_is():
 def test_a_bare_command_shows_the_help_and_is_no_pass(capsys):
     assert run([]) == 1
     assert "auditor scan" in capsys.readouterr().out
+
+
+def test_a_large_record_has_a_line_for_each_replica_and_the_same_content():
+    record = three_problems(MOST_INDENTED + 1)
+    text = render(record, "json", Screen())
+    assert json.loads(text) == json.loads(msgspec.json.encode(record))
+    assert text.count('\n    {"workload":') == len(record.replicas) > MOST_INDENTED

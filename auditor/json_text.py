@@ -1,0 +1,19 @@
+"""A result as JSON, for standard output and for a saved record alike."""
+
+import msgspec
+from msgspec.structs import replace
+
+from auditor.model.record import Record
+from auditor.model.result import Result
+
+# Past this many, each replica has one line. Indenting them doubles a record, and nobody reads it by eye.
+MOST_INDENTED = 1000
+
+
+def as_json(result: Result) -> bytes:
+    if not isinstance(result, Record) or len(result.replicas) <= MOST_INDENTED:
+        return msgspec.json.format(msgspec.json.encode(result)) + b"\n"
+    opening = b'\n  "replicas": ['
+    before, _, after = as_json(replace(result, replicas=())).partition(opening)
+    lines = b",\n    ".join(map(msgspec.json.Encoder().encode, result.replicas))
+    return b"".join((before, opening, b"\n    ", lines, b"\n  ", after))
