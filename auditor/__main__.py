@@ -14,8 +14,8 @@ def start() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _fill_closed_streams()
-    # Little here makes cycles, and searching for them takes a tenth of the imports' time.
-    gc.set_threshold(100_000)
+    # Little here makes cycles, and searching for them takes a tenth of the time.
+    gc.set_threshold(5_000_000)
     with suppress(MemoryError):
         from auditor.cli.main import main
 

@@ -1,8 +1,9 @@
 """The `auditor` command."""
 
-import gc
+import atexit
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -99,7 +100,16 @@ def _fail(arguments: list[str], status: Status, problem: Problem) -> int:
 
 
 def main() -> NoReturn:
-    status = run(sys.argv[1:])
-    # Or else the exit would search everything for cycles.
-    gc.freeze()
-    sys.exit(status)
+    # Registered first, so it comes after every thread has ended and every other handler has run.
+    atexit.register(_leave, statuses := list[int]())
+    statuses.append(run(sys.argv[1:]))
+    sys.exit(statuses[0])
+
+
+def _leave(statuses: list[int]) -> None:
+    """Without freeing each object, which after a large scan takes longer than printing it."""
+    with suppress(OSError, ValueError):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        for status in statuses:
+            os._exit(status)

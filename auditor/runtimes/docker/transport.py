@@ -7,6 +7,8 @@ import re
 import shlex
 import socket
 import subprocess
+import weakref
+from collections.abc import Callable
 from functools import partial
 from urllib.parse import unquote, urlsplit
 
@@ -20,11 +22,10 @@ _SSH_CONNECTIONS = 4
 class _SshConnection(Connection):
     """The docker CLI's way over ssh, on a socket pair so that timeouts apply."""
 
-    ssh: subprocess.Popen[bytes] | None = None
-
     def __init__(self, url: str) -> None:
         super().__init__("localhost")
         self.address = urlsplit(url)
+        self._hang_up: Callable[[], object] = lambda: None
 
     def connect(self) -> None:
         command = ["ssh", "-T", "-o", "BatchMode=yes"]
@@ -42,17 +43,16 @@ class _SshConnection(Connection):
         self.sock.settimeout(self.timeout)
         with theirs:
             # In its own session, so that Ctrl-C does not cut the line that the clean-up needs.
-            self.ssh = subprocess.Popen(
+            ssh = subprocess.Popen(
                 command, stdin=theirs.fileno(), stdout=theirs.fileno(), start_new_session=True
             )
+        # Not on close, which comes before the body of a connection's last reply is read.
+        self._hang_up = weakref.finalize(self, _end, ssh)
 
-    def _hang_up(self) -> None:
-        if self.ssh is not None:
-            self.ssh.kill()
-            self.ssh.wait()
 
-    # Not on close, which comes before the body of a connection's last reply is read.
-    __del__ = _hang_up
+def _end(ssh: subprocess.Popen[bytes]) -> None:
+    ssh.kill()
+    ssh.wait()
 
 
 def base_path(endpoint: Endpoint) -> str:
