@@ -34,7 +34,7 @@ from auditor.judge.policy import (
 )
 from auditor.judge.symptoms import symptoms
 from auditor.judge.unlimited import required_text, why_no_limit
-from auditor.judge.warnings import cautions, self_changeable
+from auditor.judge.warnings import self_changeable, warnings_on
 from auditor.judge.wording import NAMES, limits_text
 from auditor.model.host import Host
 from auditor.model.observation import Check
@@ -91,6 +91,9 @@ def _remarks(record: Record, evaluation: Evaluation) -> Iterator[tuple[Replica, 
             lost_by_control.setdefault(name_of(replica), set()).update(map(loss_of, _lost(replica)))
     for replica, rulings in evaluation:
         host = record.engines[replica.engine]
+        if not any(ruling.grounds for ruling in rulings):
+            yield from ((replica, remark) for remark in _warnings(replica, host))
+            continue
         losses = [
             loss
             for lost in accepted_apart(replica, _lost(replica), record.policy)
@@ -101,12 +104,19 @@ def _remarks(record: Record, evaluation: Evaluation) -> Iterator[tuple[Replica, 
         remarks = (
             *_untried(replica, _on("untried", rulings), host),
             *(_as_ruled(remark, _on("lost", rulings)) for remark in losses),
-            *((finding, (check,)) for check in replica.checks for finding in cautions(replica, check, host)),
-            *((finding, ()) for finding in self_changeable(replica)),
+            *_warnings(replica, host),
             *_required(replica, _on("required", rulings), record.policy, host),
             *_unexpected(replica, _on("unexpected", rulings), record.policy),
         )
         yield from ((replica, remark) for remark in remarks)
+
+
+def _warnings(replica: Replica, host: Host) -> Iterator[_Remark]:
+    for check in replica.checks:
+        for finding in warnings_on(replica, check, host):
+            yield finding, (check,)
+    for finding in self_changeable(replica):
+        yield finding, ()
 
 
 def _untried(replica: Replica, rulings: Sequence[Ruling], host: Host) -> Iterator[_Remark]:

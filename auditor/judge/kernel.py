@@ -1,7 +1,8 @@
 """What the kernel holds for one resource, and whether that is the value it was asked for."""
 
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from auditor.judge import rounding
 from auditor.kernel import cgroup
@@ -15,7 +16,7 @@ _UNNAMED_PARENT = "a parent cgroup"
 _PAGE_SIZES = (4096, 16_384, 65_536)
 
 
-class Held(NamedTuple):
+class Held(Struct, frozen=True):
     # The container's own limit.
     own: Amount
     as_asked: bool
@@ -25,7 +26,6 @@ class Held(NamedTuple):
 def held_by_kernel(observation: Observation, host: Host, resource: Resource, asked: Resources) -> Held | None:
     """`None` where the kernel's value is not known."""
     reading, size = observation.kernel, observation.host_size
-    sent = observation.hops[host.last_runtime_hop(observation.hops)]
     if resource == "cpu" and observation.pinned and reading and (cpus := cgroup.usable_cpus(reading.files)):
         return Held(cpus, cpus == asked.nano_cpus)
     if resource in observation.unverifiable:
@@ -34,7 +34,9 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
         held = _told_by_stats(observation, host, resource, asked)
     elif resource in ("cpuset", "cpu_shares", "memory_reservation"):
         # cgroup v1 gives every cgroup a copy of its parent's set, which is no limit of its own.
-        if cgroup.strays_from(reading, resource) or (resource == "cpuset" and sent.cpuset is None):
+        if cgroup.strays_from(reading, resource) or (
+            resource == "cpuset" and _sent(observation, host).cpuset is None
+        ):
             return Held(None, False)
         return _setting(reading, resource, asked)
     else:
@@ -58,13 +60,17 @@ def held_by_kernel(observation: Observation, host: Host, resource: Resource, ask
     if held is None or not isinstance(own_cap := held.own, int):
         return held
     shared = held.shared_cap if held.shared_cap and held.shared_cap.amount < own_cap else None
-    if resource == "pids" and sent.pids is None:
+    if resource == "pids" and _sent(observation, host).pids is None:
         # systemd writes its default into the container's own file whenever the engine names no cap.
         by_systemd = SharedCap(own_cap, SYSTEMD_DEFAULT) if host.may_use_systemd else None
         default = observation.default_pids or by_systemd
         if default and default.amount == own_cap:
             return Held(None, False, shared or default)
     return Held(own_cap, held.as_asked, shared)
+
+
+def _sent(observation: Observation, host: Host) -> Resources:
+    return observation.hops[host.last_runtime_hop(observation.hops)]
 
 
 def _with_overhead(asked: Resources, overhead: Limits) -> Resources:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from auditor.judge import usage
@@ -26,7 +26,7 @@ _TOO_SHORT = "less than a day of its life was seen"
 _CUT_OFF = "a kill or a limit cut it off, so its demand is not known"
 
 
-class Sample(NamedTuple):
+class Sample(Struct, frozen=True):
     # Its record's place in the series.
     scan: int
     seen: Observation

@@ -34,9 +34,12 @@ def usage_of(seen: Observation, resource: Resource) -> Usage | None:
 def limit_of(check: Check) -> int | None:
     """The container's own limit, as the last hop that was read has it."""
     # Where a cap above is tighter, the kernel's value is that cap.
-    amounts = [amount for hop, amount in check.values.items() if hop != "kernel" or not check.shared_cap]
-    amount = amounts[-1] if amounts else None
-    return amount if isinstance(amount, int) and check.verdict not in ("unlimited", "missing") else None
+    for hop, amount in reversed(check.values.items()):
+        if hop != "kernel" or not check.shared_cap:
+            return (
+                amount if isinstance(amount, int) and check.verdict not in ("unlimited", "missing") else None
+            )
+    return None
 
 
 def last_memory_limit(seen: Observation) -> int | None:

@@ -106,12 +106,8 @@ def _check(observation: Observation, host: Host, resource: Resource, declared: R
         return Check(resource=resource, verdict="unchecked", values=values)
     lost_at = None
     for name, hop in observation.hops.items():
-        values[name] = _limit(hop, resource)
-        if (
-            lost_at is None
-            and values[name] != wanted
-            and not arrived(resource, wanted, values[name], host.hop(name))
-        ):
+        values[name] = seen = wanted if hop is declared else _limit(hop, resource)
+        if lost_at is None and seen != wanted and not arrived(resource, wanted, seen, host.hop(name)):
             lost_at = name
     if observation.state == "not-running":
         return Check(resource=resource, verdict="not-running", values=values)

@@ -47,9 +47,9 @@ _UNIT_FIX = (
 )
 
 
-def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
-    last_hop = host.last_runtime_hop(check.values)
+def warnings_on(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
     if check.verdict in ("enforced", "configured"):
+        last_hop = host.last_runtime_hop(check.values)
         yield from _cpuset_ceiling(replica, check)
         yield from _raised(check, host)
         if check.resource in replica.observation.adopted:
@@ -72,7 +72,7 @@ def cautions(replica: Replica, check: Check, host: Host) -> Iterator[Finding]:
             message = f"its {NAMES[check.resource]} limit is 0, which sets no limit."
             yield LIMIT_ZERO(message, f"Give {setting(check.resource, style_of(replica))} a value above 0.")
     elif check.verdict in ("missing", "different"):
-        yield from () if replica.pod else _unit_slip(check, last_hop)
+        yield from () if replica.pod else _unit_slip(check, host.last_runtime_hop(check.values))
     elif check.verdict == "undeclared":
         hop = next(name for name, amount in check.values.items() if amount is not None)
         yield _undeclared(replica, check, hop)

@@ -1,4 +1,4 @@
-"""Reduce a kubelet's /metrics/cadvisor page to a table of cgroups.
+"""Reduce a kubelet's /metrics/cadvisor page to a table of cgroups, without the pods' sandboxes.
 
 A limit is a number, "max" where the page shows that there is none, or None where it does not tell.
 """
@@ -16,15 +16,17 @@ from msgspec import Struct
 from auditor.model.observation import KernelReading
 
 Limit = int | Literal["max"] | None
-_Samples = Mapping[bytes, float]
+# None for a value that is no count or amount.
+_Samples = Mapping[bytes, int | None]
 
 # A general parser takes a second for a full node's page. Most lines fail this at their first few bytes.
 _SAMPLE = re.compile(
     rb"\n(?:container_(spec_cpu_(?:period|quota|shares)|spec_memory_(?:swap_|reservation_)?limit_bytes"
     rb"|cpu_(?:cfs_(?:throttled_)?periods|usage_seconds)_total|memory_(?:working_set|max_usage)_bytes"
     rb"|memory_(?:rss|cache|total_(?:in)?active_file_bytes)"
-    rb'|memory_failures_total(?=.*"pgmajfault".*"hierarchy"\} [1-9])'
-    rb"|oom_events_total|threads(?:_max)?|start_time_seconds|scrape_error)|machine_((?:memory|swap)_bytes))"
+    rb'|memory_failures_total(?=(?>.*\})(?<="hierarchy"\}) [1-9])(?=.*"pgmajfault")'
+    rb"|oom_events_total|threads(?:_max)?|start_time_seconds)"
+    rb"|(container_scrape_error|machine_(?:memory|swap)_bytes))"
     rb"(?:\{(.*)\})? (\S+)(?=.*\n)"
 )
 _LABEL = re.compile(r'(?:^|,)(\w+)="([^"\\]*(?:\\.[^"\\]*)*)"')
@@ -38,8 +40,10 @@ _MEMORY_STAT = {
 _ESCAPE = re.compile(r"\\(.)")
 # containerd puts the ID in `name`. Under CRI-O and Docker, only the path has it.
 _ID_IN_PATH = re.compile(r"[-/:]([0-9a-f]{64})(?:\.scope)?$")
+_LONGEST_ID_END = 1 + 64 + len(".scope")
 # What CRI-O and Docker call a sandbox. A real container's name has no capitals.
 _SANDBOX = "POD"
+_SCRAPE_ERROR = b"container_scrape_error"
 _FIRST_SAMPLES_SECONDS = 60
 
 
@@ -48,7 +52,7 @@ class Cgroup(Struct, frozen=True, gc=False):
 
     path: str
     # `group` is above the pods, or is no part of Kubernetes.
-    kind: Literal["container", "sandbox", "pod", "group"]
+    kind: Literal["container", "pod", "group"]
     namespace: str
     pod: str
     container: str
@@ -86,7 +90,7 @@ class NodeCgroups(Struct, frozen=True):
     counts_threads: bool
 
     def container(self, container_id: str) -> Cgroup | None:
-        """By its bare ID, or as a pod's status spells it. A sandbox is not a container."""
+        """By its bare ID, or as a pod's status spells it."""
         return self.by_container_id.get(container_id.rpartition("://")[2])
 
     def ancestors(self, cgroup: Cgroup) -> list[Cgroup]:
@@ -106,25 +110,27 @@ def parse(page: bytes) -> NodeCgroups:
     node: dict[bytes, float] = {}
     # A cgroup's lines repeat the same labels, which are then parsed once.
     by_labels: defaultdict[bytes, dict[bytes, float]] = defaultdict(dict)
-    for metric, machine_metric, label_text, text in _SAMPLE.findall(b"\n" + page):
+    # A page opens with a comment, and is too large to copy for nothing.
+    for metric, of_node, label_text, text in _SAMPLE.findall(page if page[:1] == b"#" else b"\n" + page):
         try:
             value = float(text)
         except ValueError:
             value = math.nan
-        if machine_metric or metric == b"scrape_error":
-            node[machine_metric or metric] = value
+        if of_node:
+            node[of_node] = value
         else:
             by_labels[label_text][metric] = value
-    table = _by_path(by_labels)
-    scrape_error = node[b"scrape_error"] != 0 if b"scrape_error" in node else None
-    machine_memory = _whole(node, b"memory_bytes")
+    scrape_error = node[_SCRAPE_ERROR] != 0 if _SCRAPE_ERROR in node else None
+    machine = _whole(node)
+    memory, swap = machine.get(b"machine_memory_bytes"), machine.get(b"machine_swap_bytes")
     cgroups = {
-        path: _cgroup(labels, samples, machine_memory, whole_page=scrape_error is False)
-        for path, (labels, samples) in table.items()
+        path: _cgroup(labels, samples, memory, whole_page=scrape_error is False)
+        for path, (labels, samples) in _by_path(by_labels).items()
+        if not _is_sandbox(labels)
     }
     containers = {each.container_id: each for each in cgroups.values() if each.kind == "container"}
-    swap, counts_threads = _whole(node, b"swap_bytes"), any(each.threads for each in cgroups.values())
-    return NodeCgroups(cgroups, containers, machine_memory, swap, scrape_error, counts_threads)
+    counts_threads = any(each.threads for each in cgroups.values())
+    return NodeCgroups(cgroups, containers, memory, swap, scrape_error, counts_threads)
 
 
 def _by_path(
@@ -132,9 +138,7 @@ def _by_path(
 ) -> dict[str, tuple[dict[str, str], dict[bytes, float]]]:
     table: dict[str, tuple[dict[str, str], dict[bytes, float]]] = {}
     for label_text, samples in by_labels.items():
-        labels = dict(_LABEL.findall(label_text.decode(errors="replace")))
-        if b"\\" in label_text:
-            labels = {name: _ESCAPE.sub(_unescaped, value) for name, value in labels.items()}
+        labels = _labels(label_text.decode(errors="replace"))
         if path := labels.get("id"):
             merged = table.setdefault(path, (labels, samples))[1]
             if merged is samples:
@@ -145,23 +149,30 @@ def _by_path(
     return table
 
 
+def _labels(text: str) -> dict[str, str]:
+    if "\\" in text:
+        return {name: _ESCAPE.sub(_unescaped, value) for name, value in _LABEL.findall(text)}
+    parts = iter(text.split('"'))
+    return {name.strip(",="): value for name, value in zip(parts, parts, strict=False)}
+
+
 def _unescaped(escape: re.Match[str]) -> str:
     return "\n" if escape[1] == "n" else escape[1]
 
 
+def _is_sandbox(labels: Mapping[str, str]) -> bool:
+    return bool(labels.get("pod") and labels.get("name")) and labels.get("container", "") in ("", _SANDBOX)
+
+
 def _cgroup(
-    labels: Mapping[str, str], samples: _Samples, machine_memory: int | None, *, whole_page: bool
+    labels: Mapping[str, str], exact: Mapping[bytes, float], machine_memory: int | None, *, whole_page: bool
 ) -> Cgroup:
     path, name, container = labels["id"], labels.get("name", ""), labels.get("container", "")
-    kind: Literal["container", "sandbox", "pod", "group"]
-    if not labels.get("pod"):
-        kind = "group"
-    elif container and container != _SANDBOX:
-        kind = "container"
-    else:
-        kind = "sandbox" if name else "pod"
-    in_path = _ID_IN_PATH.search(path) if name else None
-    seconds = samples.get(b"cpu_usage_seconds_total", math.nan)
+    kind: Literal["container", "pod", "group"] = "group"
+    if labels.get("pod"):
+        kind = "pod" if container in ("", _SANDBOX) else "container"
+    in_path = _ID_IN_PATH.search(path, len(path) - _LONGEST_ID_END) if name else None
+    samples, seconds = _whole(exact), exact.get(b"cpu_usage_seconds_total", math.nan)
     return Cgroup(
         path=path,
         kind=kind,
@@ -170,33 +181,32 @@ def _cgroup(
         container=container if kind == "container" else "",
         container_id=in_path[1] if in_path else name,
         cpu_quota=_quota(samples, whole_page=whole_page),
-        cpu_period=_whole(samples, b"spec_cpu_period") or None,
-        cpu_shares=_whole(samples, b"spec_cpu_shares"),
+        cpu_period=samples.get(b"spec_cpu_period") or None,
+        cpu_shares=samples.get(b"spec_cpu_shares"),
         memory=_memory(path, samples, machine_memory),
-        swap=_whole(samples, b"spec_memory_swap_limit_bytes") or None,
-        memory_reservation=_whole(samples, b"spec_memory_reservation_limit_bytes"),
+        swap=samples.get(b"spec_memory_swap_limit_bytes") or None,
+        memory_reservation=samples.get(b"spec_memory_reservation_limit_bytes"),
         threads_max=_limit(samples, b"threads_max"),
-        periods=_whole(samples, b"cpu_cfs_periods_total"),
-        throttled_periods=_whole(samples, b"cpu_cfs_throttled_periods_total"),
+        periods=samples.get(b"cpu_cfs_periods_total"),
+        throttled_periods=samples.get(b"cpu_cfs_throttled_periods_total"),
         cpu_seconds=seconds if math.isfinite(seconds) else None,
-        oom_events=_whole(samples, b"oom_events_total"),
-        working_set=_whole(samples, b"memory_working_set_bytes"),
-        max_usage=_whole(samples, b"memory_max_usage_bytes"),
+        oom_events=samples.get(b"oom_events_total"),
+        working_set=samples.get(b"memory_working_set_bytes"),
+        max_usage=samples.get(b"memory_max_usage_bytes"),
         memory_stat={
-            key: n for key, metric in _MEMORY_STAT.items() if (n := _whole(samples, metric)) is not None
+            key: n for key, metric in _MEMORY_STAT.items() if (n := samples.get(metric)) is not None
         },
-        threads=_whole(samples, b"threads"),
-        start_time=_whole(samples, b"start_time_seconds"),
+        threads=samples.get(b"threads"),
+        start_time=samples.get(b"start_time_seconds"),
     )
 
 
-def _whole(samples: _Samples, metric: bytes) -> int | None:
-    value = samples.get(metric)
-    return int(value) if value is not None and 0 <= value < math.inf else None
+def _whole(samples: Mapping[bytes, float]) -> _Samples:
+    return {metric: int(value) if 0 <= value < math.inf else None for metric, value in samples.items()}
 
 
 def _limit(samples: _Samples, metric: bytes) -> Limit:
-    value = _whole(samples, metric)
+    value = samples.get(metric)
     return "max" if value == 0 else value
 
 
@@ -204,7 +214,7 @@ def _quota(samples: _Samples, *, whole_page: bool) -> Limit:
     if b"spec_cpu_quota" in samples:
         return _limit(samples, b"spec_cpu_quota")
     # No quota is shown by no line. That counts only between the lines that come before and after it.
-    was_read = _whole(samples, b"spec_cpu_period") and b"spec_cpu_shares" in samples
+    was_read = samples.get(b"spec_cpu_period") and b"spec_cpu_shares" in samples
     return "max" if whole_page and was_read else None
 
 
@@ -213,7 +223,7 @@ def _memory(path: str, samples: _Samples, machine_memory: int | None) -> Limit:
     limit = _limit(samples, b"spec_memory_limit_bytes")
     if limit is not None and path == "/":
         return "max"
-    return None if limit == machine_memory and not _whole(samples, b"memory_working_set_bytes") else limit
+    return None if limit == machine_memory and not samples.get(b"memory_working_set_bytes") else limit
 
 
 def reading_of(page: NodeCgroups, own: Cgroup, architecture: str, *, swap_alone: bool) -> KernelReading:

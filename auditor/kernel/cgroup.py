@@ -127,6 +127,8 @@ def _tightest(caps: Iterable[tuple[int | None, str]]) -> SharedCap | None:
 
 def strays_from(reading: KernelReading, resource: Resource) -> list[Stray]:
     """The processes to which the container's limit on this resource does not apply."""
+    if not reading.strays:
+        return []
     controller = CONTROLLERS[resource]
     return [each for each in reading.strays if not each.controllers or controller in each.controllers]
 

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from auditor.kernel.cgroup import Files, number
 from auditor.model.observation import Observation
 
 
-class Memory(NamedTuple):
+class Memory(Struct, frozen=True):
     charged: int | None
     working_set: int | None
     peak: int | None
@@ -75,7 +77,7 @@ def memory_of(files: Files) -> Memory:
     elif "rss" in stat:
         held = stat["rss"]
     refaults = stat.get("workingset_refault_file", stat.get("pgmajfault", 0))
-    failures = [number(files.get(f"memory.{name}")) for name in ("failcnt", "memsw.failcnt")]
+    failures = number(files.get("memory.failcnt")), number(files.get("memory.memsw.failcnt"))
     return Memory(
         charged=charged,
         working_set=working_set,

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,6 +31,8 @@ def test_every_recorded_case_is_there():
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"memory-128m"}))
 def test_the_page_gives_what_the_cgroup_files_hold(case):
     table, truth = parse(cadvisor_page(case)), recorded(case, "cgroups")
+    sandboxes = re.findall(r'container="",id="([^"]+)",image="[^"]', cadvisor_page(case).decode())
+    truth = {path: files for path, files in truth.items() if path not in sandboxes}
     assert table.by_path.keys() == truth.keys()
     for path, files in truth.items():
         cgroup, (quota, period) = table.by_path[path], cpu_bandwidth(files)

@@ -10,6 +10,7 @@ from auditor.model.workload import WHOLE_POD, Container
 from auditor.runtimes.interface import Progress
 from auditor.runtimes.kubernetes.causes import SIZED, Lineage, causes_of
 from auditor.runtimes.kubernetes.client import Client
+from auditor.runtimes.kubernetes.early_pages import EarlyPages
 from auditor.runtimes.kubernetes.families import Family, Member, limits_in
 from auditor.runtimes.kubernetes.hosts import cluster_host, node_host
 from auditor.runtimes.kubernetes.kubelets import NodeReader
@@ -27,11 +28,19 @@ _Finder = Callable[[Family, Site], Iterator[tuple[Instance, Member | None]]]
 
 
 class Cluster:
-    def __init__(self, client: Client, listing: Listing, families: Sequence[Family], first: int) -> None:
+    def __init__(
+        self,
+        client: Client,
+        listing: Listing,
+        families: Sequence[Family],
+        first: int,
+        early: EarlyPages | None = None,
+    ) -> None:
         """`first` is the index that its first host has among the runtime's."""
         self.client = client
         self.listing = listing
         self.first = first
+        self._early = early or EarlyPages(client)
         nodes = {node.metadata.name: node for node in listing.nodes}
         for pod in listing.pods:
             if (name := pod.spec.node_name) and name not in nodes:
@@ -123,7 +132,8 @@ class Cluster:
         return NodeReader(self.client, self._nodes[index], self.hosts[index], self.listing.handlers)
 
     def read_kernels(self, some: Sequence[Instance], progress: Progress) -> list[Instance]:
-        """Each node's page is fetched once, and is let go before the next."""
+        """Each node's page is reduced as it arrives."""
+        self._early.stop()
         done = list(some)
         places: dict[int, list[int]] = {}
         for place, each in enumerate(some):
@@ -133,7 +143,9 @@ class Cluster:
         def read(index: int) -> None:
             reader = self.reader(index)
             own = [(some[n], self._lineages[some[n].namespace, some[n].pod]) for n in places[index]]
-            for place, each in zip(places[index], reader.read(own), strict=True):
+            early = self._early.take(self._nodes[index])
+            seen = (early and reader.confirmed(own, early)) or reader.read(own)
+            for place, each in zip(places[index], seen, strict=True):
                 done[place] = each
             self.hosts[index] = reader.host
 

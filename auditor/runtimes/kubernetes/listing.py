@@ -64,6 +64,7 @@ def list_cluster(
     *,
     autoscalers: bool = False,
     controllers: bool = True,
+    on_nodes: Callable[[list[Node]], None] | None = None,
 ) -> Listing:
     """With no namespaces, all of them. `selector` is for the pods' labels. Without pods it is an error."""
     listing = Listing(namespaces)
@@ -81,6 +82,8 @@ def list_cluster(
             found[key] = [each for page in pages for each in page]
         except ClusterError as error:
             listing.unread[key[0]] = error
+        if on_nodes and key[0] == "Node":
+            on_nodes(found[key])
 
     list(as_they_finish(fetch, list(found), CALLS_AT_ONCE))
     if "Pod" in listing.unread:

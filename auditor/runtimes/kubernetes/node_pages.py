@@ -56,11 +56,14 @@ class NodePages:
             return Unread(
                 "its kubelet's cAdvisor page is incomplete", "See the kubelet's log, and scan again."
             )
+        self._learn_from(page)
+        return page
+
+    def _learn_from(self, page: NodeCgroups) -> None:
         by_systemd = any(
             each.kind == "pod" and each.path.endswith(".slice") for each in page.by_path.values()
         )
         self.host = replace(self.host, cgroup_driver="systemd" if by_systemd else "cgroupfs")
-        return page
 
     def _unread(self, error: ClusterError) -> Unread:
         reason = str(error)[:1].lower() + str(error)[1:].rstrip(".")

@@ -121,8 +121,11 @@ class Proxy:
 
     def last_words(self) -> str:
         """What kubectl and its login plugin have complained of."""
-        log = self._log.fileno()
-        return quotable(os.pread(log, _LOG_TAIL, max(os.fstat(log).st_size - _LOG_TAIL, 0)))
+        # A call that nothing waits for may fail after the log is closed.
+        with suppress(OSError, ValueError):
+            log = self._log.fileno()
+            return quotable(os.pread(log, _LOG_TAIL, max(os.fstat(log).st_size - _LOG_TAIL, 0)))
+        return ""
 
     def close(self) -> None:
         if self._guard.returncode is None:

@@ -21,6 +21,7 @@ from auditor.model.workload import Container, Workload
 from auditor.runtimes.interface import Runtime, ScanQuery
 from auditor.runtimes.kubernetes.client import Client, connect
 from auditor.runtimes.kubernetes.cluster import Cluster
+from auditor.runtimes.kubernetes.early_pages import EarlyPages
 from auditor.runtimes.kubernetes.errors import ClusterError
 from auditor.runtimes.kubernetes.families import Family, families_in
 from auditor.runtimes.kubernetes.hosts import cluster_host
@@ -101,7 +102,9 @@ class Kubernetes(Runtime):
                 message = f"Nothing was checked in {found.name}: {found.error}"
                 self.findings.append(HOST_UNREACHABLE(message, "Fix that, or leave it out, and scan again."))
             elif isinstance(client, Client) and not self._is_repeat(client, found[0]):
-                self._clusters.append(Cluster(client, *found, sum(len(c.hosts) for c in self._clusters)))
+                listing, families, early = found
+                first = sum(len(cluster.hosts) for cluster in self._clusters)
+                self._clusters.append(Cluster(client, listing, families, first, early))
                 self.findings += self._clusters[-1].findings()
         if self._clusters and not declared:
             self._note_empty_namespaces()
@@ -109,7 +112,7 @@ class Kubernetes(Runtime):
 
     def _list(
         self, client: Client | Host, declared: Sequence[Workload]
-    ) -> tuple[Listing, list[Family]] | Host:
+    ) -> tuple[Listing, list[Family], EarlyPages] | Host:
         if isinstance(client, Host):
             return client
         services = {
@@ -121,9 +124,14 @@ class Kubernetes(Runtime):
         if services and all(each.kind for each in declared):
             namespaces = sorted({each.project for each in services})
         self._query.progress(f"Listing the pods of {client.context.name}")
+        early = EarlyPages(client)
+        self._connections.callback(early.stop)
+        # The pods of a few namespaces may be on few of the nodes.
+        on_nodes = None if namespaces else early.start
         try:
-            listing = list_cluster(client, namespaces, autoscalers=bool(declared))
+            listing = list_cluster(client, namespaces, autoscalers=bool(declared), on_nodes=on_nodes)
         except ClusterError as error:
+            early.stop()
             return cluster_host(client.context, str(error))
         families = families_in(listing, services)
         # The lists are not of one instant, so a controller that seems to lack pods gets a second look.
@@ -133,7 +141,7 @@ class Kubernetes(Runtime):
         if short:
             list_again(client, listing, sorted(short))
             families = families_in(listing, services)
-        return listing, families
+        return listing, families, early
 
     def _is_repeat(self, client: Client, listing: Listing) -> bool:
         for cluster in self._clusters:

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import subprocess
+import threading
 import time
 from datetime import UTC, datetime
 
@@ -14,7 +15,7 @@ import auditor
 from auditor.jobs.verify import contradictions_in
 from auditor.model.result import InputError
 from auditor.reports.review.capacity import node_loads
-from auditor.runtimes.kubernetes import kubelets, owner, runtime
+from auditor.runtimes.kubernetes import early_pages, kubelets, owner, runtime
 from auditor.runtimes.kubernetes.errors import ForbiddenError, refusal
 from auditor.sources import load
 from harness.kubelet_cases import CASES, FOLDER, RecordedCluster, recorded
@@ -355,6 +356,39 @@ def test_a_pod_that_goes_during_the_scan_raises_no_alarm(case):
     record = scan()
     assert (verdicts(record), alarms(record)) == ([HELD], [])
     assert "1 container was coming or going" in said(record)
+
+
+@pytest.mark.parametrize(
+    ("early_quota", "later_quota", "verdict", "reads"),
+    [
+        ("25000", "50000", "enforced", 1),
+        ("50000", "25000", "enforced", 2),
+        ("50000", "50000", "different", 2),
+    ],
+)
+def test_a_page_from_before_the_list_can_confirm_a_limit_and_never_show_a_loss(
+    case, monkeypatch, early_quota, later_quota, verdict, reads
+):
+    cluster = case("v1-enforced")
+    own, quota = cluster.node["metadata"]["name"], rb"(?m)^(container_spec_cpu_quota.*) \d+$"
+    assert set(re.findall(rb"(?m)^container_spec_cpu_quota.* (\d+)$", cluster.page)) == {b"25000"}
+    pages = [re.sub(quota, rb"\1 " + each.encode(), cluster.page) for each in (early_quota, later_quota)]
+    # One thread, which has kept the first node's page by the time that it asks for the next.
+    monkeypatch.setattr(early_pages, "_THREADS", 1)
+    cluster.others += [cluster.node] + [cluster.node | {"metadata": {"name": f"idle-{n}"}} for n in range(8)]
+    cluster.node = cluster.others.pop()
+    kept, answer = threading.Event(), cluster.call
+
+    def call(request, timeout):
+        if request.url.endswith(f"/{own}/proxy/metrics/cadvisor"):
+            return pages.pop(0)
+        if request.url.endswith("cadvisor"):
+            kept.set()
+        return answer(request, timeout)
+
+    cluster.call, cluster.hooks["pods"] = call, lambda: kept.wait(30)
+
+    assert (scan().replicas[0].checks[0].verdict, 2 - len(pages)) == (verdict, reads)
 
 
 def test_a_starting_pod_is_no_alarm_until_it_is_late_or_the_only_one(case, file):
