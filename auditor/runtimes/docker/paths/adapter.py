@@ -28,11 +28,14 @@ def launch(
         # A fault of the engine's own says nothing about the declaration.
         state = "not-running" if error.http_status == 400 else "untried"
         return one.made(None, hops=hops, state=state, reason=str(error))
-    warnings = tuple(created.warnings or ())
+    return started(lab, one, created.id, hops).seen(create_warnings=tuple(created.warnings or ()))
+
+
+def started(lab: DockerLab, one: PlannedContainer, container_id: str, hops: dict[str, Resources]) -> Instance:
     try:
-        lab.engine.start(created.id)
+        lab.engine.start(container_id)
     except RefusedError as error:
-        outcome = lab.engine.inspect(created.id).state
+        outcome = lab.engine.inspect(container_id).state
         if outcome.command_unrunnable:
             raise EngineError(
                 f"The stand-in image cannot run `sleep` in `sh`. Name a busybox with --image: {error}"
@@ -40,7 +43,5 @@ def launch(
         if not outcome.error and lab.engine.host.product == "docker":
             # Docker notes on the container whatever kept it from starting. This was something else.
             raise
-        return one.made(
-            created.id, hops=hops, state="not-running", reason=str(error), create_warnings=warnings
-        )
-    return one.made(created.id, hops=hops, state="running", create_warnings=warnings)
+        return one.made(container_id, hops=hops, state="not-running", reason=str(error))
+    return one.made(container_id, hops=hops, state="running")

@@ -14,10 +14,10 @@ from auditor.model.record import Deployer, PlannedObject
 from auditor.model.resources import Resources
 from auditor.model.result import UsageError
 from auditor.model.workload import Port, Workload
-from auditor.runtimes.deployment import PathOptions, PlannedContainer
+from auditor.runtimes.deployment import DeployerError, PathOptions, PlannedContainer
 from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths import Deployment
-from auditor.runtimes.docker.paths.adapter import launch
+from auditor.runtimes.docker.paths.adapter import launch, started
 from auditor.runtimes.docker.paths.compose_file import (
     PROJECT_VARIABLES,
     Settings,
@@ -54,35 +54,43 @@ def prepare(workloads: list[Workload], options: PathOptions) -> Deployment:
     holder = PlannedObject("container", "an idle holder of the stand-ins' empty network", "compose")
 
     def deploy(lab: DockerLab, planned: list[PlannedContainer]) -> Iterator[Instance]:
-        network_mode = _empty_network(lab) if share_network else "none"
-        return _Project(lab, options, settings, network_mode).deploy(
+        network = _EmptyNetwork(lab) if share_network else None
+        return _Project(lab, options, settings, network).deploy(
             services_of([one.within(lab.engine.host) for one in planned])
         )
 
     return Deployment(Deployer("compose", _NAME), deploy, (holder,) if share_network else ())
 
 
-def _empty_network(lab: DockerLab) -> str:
+class _EmptyNetwork:
     """Compose cannot switch networking off, and setting up even mode `none` is over half of a start."""
-    holder = lab.create_container("network", container_body(lab.image_id, Resources())).id
-    try:
-        lab.engine.start(holder)
-    except RefusedError:
-        # The stand-ins will fail in the same way, and say why.
-        return "none"
-    return f"container:{holder}"
+
+    def __init__(self, lab: DockerLab) -> None:
+        holder = lab.create_container("network", container_body(lab.image_id, Resources())).id
+        self.mode = f"container:{holder}"
+        self._starting = lab.session.workers.submit(lab.engine.start, holder)
+
+    def wait(self) -> None:
+        try:
+            self._starting.result()
+        except RefusedError as error:
+            raise DeployerError(f"Not even a stand-in without limits starts here: {error}") from error
 
 
 class _Project:
     """A project of stand-ins, under a name that nobody else has."""
 
     def __init__(
-        self, lab: DockerLab, options: PathOptions, settings: dict[str, Settings], network_mode: str
+        self,
+        lab: DockerLab,
+        options: PathOptions,
+        settings: dict[str, Settings],
+        network: _EmptyNetwork | None,
     ) -> None:
         self._lab = lab
         self._options = options
         self._settings = settings
-        self._network_mode = network_mode
+        self._network = network
         self._name = lab.unique_name("compose")
 
     def deploy(self, services: list[ReplicaGroup]) -> Iterator[Instance]:
@@ -96,12 +104,21 @@ class _Project:
         refusals = self._up_all(services)
         # Where Compose gave up, a create of its own may still be on its way.
         made = self._containers(settle=not refusals)
-        for service in services:
-            yield from self._rows(service, made.get(service.name, []), refusals.get(service.name))
+        if self._network:
+            self._network.wait()
+        # Compose has given each its limits, and would take twice as long to start them.
+        starting = [self._start(service, made.get(service.name, [])) for service in services]
+        for service, rows in zip(services, starting, strict=True):
+            yield from rows
+            refusal = refusals.get(service.name) or _Refusal(
+                "not-running", "Compose made no container for it"
+            )
+            count = len(made.get(service.name, ()))
+            yield from service.unmade(count, hops=self._hops(service), **refusal._asdict())
 
     def _stand_in(self, service: ReplicaGroup) -> Settings:
         stand_in = compose_service(self._lab, self._settings[service.workload.name], service)
-        stand_in |= {"pull_policy": "never", "network_mode": self._network_mode}
+        stand_in |= {"pull_policy": "never", "network_mode": self._network.mode if self._network else "none"}
         address = service.planned[0].address
         if address and service.workload.ports:
             ports = [_published(port, address) for port in service.workload.ports]
@@ -109,7 +126,7 @@ class _Project:
         return stand_in
 
     def _up_all(self, services: list[ReplicaGroup]) -> dict[str, _Refusal]:
-        """Gives the engine's reason for each service that it would not run."""
+        """Gives the engine's reason for each service that it would not create."""
         finished = self._up()
         if finished.status == 0:
             return {}
@@ -135,18 +152,13 @@ class _Project:
 
     def _up(self, *only: str) -> Finished:
         options = [f"--project-name={self._name}", "--file=-", "--ansi=never"]
-        command = [*find_compose(), *options, "up", "--detach", *only]
+        command = [*find_compose(), *options, "up", "--no-start", *only]
         return self._compose.run(command, self._file.parent, self._file)
 
     def _refusal(self, service: ReplicaGroup) -> _Refusal | None:
         """In the engine's words, since Compose's are never recorded. None if the engine is not the cause."""
-        lab = self._lab
-        for container in self._containers(settle=False).get(service.name, ()):
-            outcome = lab.engine.inspect(container.id).state
-            if outcome.error and not outcome.command_unrunnable:
-                return _Refusal("not-running", outcome.error)
-        # A refused create leaves nothing to ask about, and Podman forgets why a start failed.
-        tried = launch(lab, service.planned[0], service.resources, (), {}).observation
+        # A refused create leaves nothing to ask about.
+        tried = launch(self._lab, service.planned[0], service.resources, (), {}).observation
         return None if tried.state == "running" else _Refusal(tried.state, tried.reason)
 
     def _containers(self, *, settle: bool) -> dict[str, list[Found]]:
@@ -156,17 +168,14 @@ class _Project:
             by_service.setdefault(container.labels.get(_SERVICE_LABEL, ""), []).append(container)
         return by_service
 
-    def _rows(
-        self, service: ReplicaGroup, containers: list[Found], refusal: _Refusal | None
-    ) -> Iterator[Instance]:
-        hops = {"resolved": service_resources(self._settings[service.workload.name])}
-        for index, container in enumerate(containers):
-            if refusal is None or self._lab.engine.inspect(container.id).phase == "running":
-                yield service.nth(index).made(container.id, hops=hops, state="running")
-            else:
-                yield service.nth(index).made(container.id, hops=hops, **refusal._asdict())
-        refusal = refusal or _Refusal("not-running", "Compose made no container for it")
-        yield from service.unmade(len(containers), hops=hops, **refusal._asdict())
+    def _start(self, service: ReplicaGroup, containers: list[Found]) -> Iterator[Instance]:
+        def start(index: int) -> Instance:
+            return started(self._lab, service.nth(index), containers[index].id, self._hops(service))
+
+        return self._lab.session.workers.map(start, range(len(containers)))
+
+    def _hops(self, service: ReplicaGroup) -> dict[str, Resources]:
+        return {"resolved": service_resources(self._settings[service.workload.name])}
 
 
 def _published(port: Port, address: str) -> Settings:
