@@ -45,11 +45,15 @@ def swarm(bench: Bench) -> Iterator[Comparison]:
     file = _project(bench, "stack", {"networks": ["bridge"]}, networks={"bridge": {"external": True}})
     with bench.engine(network=True) as engine:
         become_manager(engine.client)
-        ours, by_hand = bench.time(
+        ours, by_hand, floor = bench.time(
             [bench.auditor, "run", file, "--path=swarm"],
             ["sh", _HERE / "swarm-peer.sh", file, str(_SERVICES)],
+            [bench.python, "-P", _HERE / "floor_peer.py", "swarm", str(_SERVICES)],
+            seconds=40,
         )
-    yield Comparison(f"run, {_SERVICES} services, swarm", ours, "`docker stack` by hand", by_hand, 1 / 1.5)
+    work = f"run, {_SERVICES} services, swarm"
+    yield Comparison(work, ours, "`docker stack` by hand", by_hand, 1 / 1.5)
+    yield Comparison(work, ours, "the floor: bare API calls, with no file and no docker CLI", floor)
 
 
 def command(bench: Bench) -> Iterator[Comparison]:
@@ -63,4 +67,4 @@ def command(bench: Bench) -> Iterator[Comparison]:
         )
     work = f"run, {_SERVICES} services, command"
     yield Comparison(work, ours, "the same script by hand, in a loop", in_turn, 1 / 1.5)
-    yield Comparison(work, ours, "the same script under `xargs -P6`", at_once, 1 / 1.5)
+    yield Comparison(work, ours, "the floor: the same script under `xargs -P6`", at_once, 1 / 1.5)

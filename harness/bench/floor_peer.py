@@ -1,4 +1,4 @@
-"""The engine's floor, in bare concurrent API calls: `floor_peer.py run COUNT` or `scan COMPOSE_FILE...`."""
+"""The engine's floor, in bare concurrent API calls: `floor_peer.py run|swarm COUNT` or `scan FILE...`."""
 
 import http.client
 import json
@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -26,23 +27,52 @@ def call(method: str, path: str, body: object = None) -> Any:
             method, path, json.dumps(body) if body else None, {"Content-Type": "application/json"}
         )
         reply = connection.getresponse()
-        assert reply.status < 300, reply.read()
+        # Swarm may be removing the same container.
+        assert reply.status < 300 or (method == "DELETE" and reply.status in (404, 409)), reply.read()
         return json.loads(reply.read() or "null")
 
 
 def start_and_read(_: int) -> str:
     container_id: str = call("POST", "/containers/create", BODY)["Id"]
     call("POST", f"/containers/{container_id}/start")
+    read(container_id)
+    return container_id
+
+
+def read(container_id: str) -> None:
     pid = call("GET", f"/containers/{container_id}/json")["State"]["Pid"]
     for file in os.environ["CGROUP_FILES"].split():
         Path(f"/proc/{pid}/root{file}").read_text()
-    return container_id
+
+
+def remove(container_id: str) -> None:
+    call("DELETE", f"/containers/{container_id}?force=1&v=1")
 
 
 def run(count: str) -> None:
     with ThreadPoolExecutor(6) as pool:
         started = list(pool.map(start_and_read, range(int(count))))
-        list(pool.map(lambda each: call("DELETE", f"/containers/{each}?force=1&v=1"), started))
+        list(pool.map(remove, started))
+
+
+def swarm(count: str) -> None:
+    """It resolves no file, and starts no docker CLI."""
+    task = {
+        "ContainerSpec": {"Image": "busybox:latest", "Command": BODY["Cmd"], "StopSignal": "SIGKILL"},
+        "Resources": {"Limits": {"NanoCPUs": 500_000_000, "MemoryBytes": 64 << 20}},
+    }
+    with ThreadPoolExecutor(6) as pool:
+        made = list(
+            pool.map(lambda _: call("POST", "/services/create", {"TaskTemplate": task}), range(int(count)))
+        )
+        while len(running := call("GET", "/containers/json")) < len(made):
+            time.sleep(0.05)
+        list(pool.map(lambda each: read(each["Id"]), running))
+        list(pool.map(lambda each: call("DELETE", f"/services/{each['ID']}"), made))
+        # Swarm would take longer to remove them.
+        list(pool.map(lambda each: remove(each["Id"]), running))
+    while call("GET", "/containers/json?all=1"):
+        time.sleep(0.01)
 
 
 def scan(*files: str) -> None:
@@ -63,4 +93,4 @@ def scan(*files: str) -> None:
 
 
 if __name__ == "__main__":
-    run(sys.argv[2]) if sys.argv[1] == "run" else scan(*sys.argv[2:])
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -62,6 +62,10 @@ class Stack:
         self._options = options
         self._docker = docker
         self._name = name
+        # A later CLI is to wait by default, and would wait for ever for a task that cannot start.
+        self._can_detach = lab.session.workers.submit(
+            lambda: docker and _has_option(docker, "deploy", "--detach")
+        )
 
     def resolve(self, project: ComposeProject) -> Mapping[str, Any] | None:
         """The project's services, with environment values in them. None if `docker stack` refuses it."""
@@ -89,8 +93,7 @@ class Stack:
         text = msgspec.json.encode({"services": services, "networks": _NETWORKS}).replace(b"$", b"$$")
         file = write_file(self._lab, f"{self._name}.json", text)
         options = ["--resolve-image=never", "--compose-file=-"]
-        # A later CLI is to wait by default, and would wait for ever for a task that cannot start.
-        if _has_option(self._docker, "deploy", "--detach"):
+        if self._can_detach.result():
             options.append("--detach=true")
         return program.run([self._docker, "stack", "deploy", *options, self._name], file.parent, file)
 
