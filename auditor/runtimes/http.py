@@ -5,7 +5,7 @@ import io
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import create_urllib3_context
 
 _IDLE_CONNECTIONS = 16
+_ON_THEIR_WAY = 4
 
 # All that a call on a pool can raise.
 FAILURES = (urllib3.exceptions.HTTPError, OSError)
@@ -77,6 +78,27 @@ class Pool(urllib3.HTTPConnectionPool):
 
     def _new_conn(self) -> HTTPConnection:
         return self._connection()
+
+    def quick_replies(self, urls: Sequence[str], timeout: float) -> Iterator[bytes | None]:
+        """GET each, from this thread. It gives None for a refusal, and ends early at any other trouble.
+
+        Against a local server, threads spend as long handing over the interpreter as they do on the calls.
+        """
+        connections = [self._connection() for _ in range(_ON_THEIR_WAY)]
+        try:
+            for number in range(len(urls) + _ON_THEIR_WAY):
+                connection = connections[number % _ON_THEIR_WAY]
+                if number >= _ON_THEIR_WAY:
+                    reply = connection.getresponse()
+                    yield reply.data if reply.status == 200 else None
+                if number < len(urls):
+                    connection.timeout = timeout
+                    connection.request("GET", urls[number])
+        except (*FAILURES, http.client.HTTPException):
+            return
+        finally:
+            for connection in connections:
+                connection.close()
 
 
 def unix_pool(path: str) -> Pool:

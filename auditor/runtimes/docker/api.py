@@ -1,6 +1,7 @@
 """Calls to the Engine API. Each has a deadline, and fails only with an `EngineError`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -26,6 +27,7 @@ Query = Mapping[str, str | int | Mapping[str, list[str]]]
 
 _ALREADY_SO = 304
 _FORBIDDEN = 403
+_QUICK_SECONDS = 1
 
 
 class _ErrorReply(msgspec.Struct):
@@ -48,6 +50,19 @@ class Api:
     def get(self, path: str, reply: type[T], query: Query | None = None) -> T:
         return self.decode(self.send("GET", path, query), reply)
 
+    def get_quickly(self, paths: Sequence[str], reply: type[T]) -> dict[str, T]:
+        """Those that are answered at once and well. Only `get` can say what is wrong with the others."""
+        answers = {}
+        replies = self._pool.quick_replies(list(map(self._url, paths)), min(self.timeout, _QUICK_SECONDS))
+        for path, data in zip(paths, replies, strict=False):
+            log.debug("GET %s at %s", path, self.endpoint.url)
+            with suppress(EngineError):
+                answers[path] = self.decode(data or b"", reply)
+        return answers
+
+    def _url(self, path: str) -> str:
+        return base_path(self.endpoint) + (f"/v{self.version}{path}" if self.version else path)
+
     def post(self, path: str, reply: type[T], body: object = None, query: Query | None = None) -> T:
         return self.decode(self.send("POST", path, query, body), reply)
 
@@ -68,7 +83,7 @@ class Api:
         timeout: float | None = None,
     ) -> bytes:
         """Send `body` as a tar archive if it is bytes, else as JSON, and return the whole reply."""
-        url = base_path(self.endpoint) + (f"/v{self.version}{path}" if self.version else path)
+        url = self._url(path)
         if query:
             encoded = {k: msgspec.json.encode(v) if isinstance(v, Mapping) else v for k, v in query.items()}
             url += "?" + urlencode(encoded)

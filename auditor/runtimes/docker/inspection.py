@@ -24,12 +24,15 @@ T = TypeVar("T")
 # A local engine is bound by the CPU, and a remote one by its round trips.
 _LOCAL_THREADS = 3
 _REMOTE_THREADS = 16
+_MANY = 20
 _SECONDS_TO_SETTLE = 0.25
 
 
 def inspect(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
     threads = _REMOTE_THREADS if engine.host.endpoint.is_remote else _LOCAL_THREADS
-    answers = ask_each(engine.inspect, dict(enumerate(instances)), threads)
+    quick = _inspected_quickly(engine, instances)
+    rest = {index: each for index, each in enumerate(instances) if index not in quick}
+    answers = quick | ask_each(engine.inspect, rest, threads)
     unsettled = {
         index: instances[index]
         for index, answer in answers.items()
@@ -42,6 +45,13 @@ def inspect(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
         with_inspection(instance, answers[index], engine.host) if index in answers else instance
         for index, instance in enumerate(instances)
     ]
+
+
+def _inspected_quickly(engine: Engine, instances: Sequence[Instance]) -> dict[int, Inspection | EngineError]:
+    if engine.host.endpoint.is_remote or len(instances) < _MANY:
+        return {}
+    paths = {f"/containers/{each.id}/json": index for index, each in enumerate(instances) if each.id}
+    return {paths[path]: answer for path, answer in engine.api.get_quickly(list(paths), Inspection).items()}
 
 
 def read_kernel(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:

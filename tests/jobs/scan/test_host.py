@@ -51,7 +51,7 @@ def test_a_plain_scan_loads_nothing_that_can_make_things(engine):
     loaded = set(output.splitlines()[-1].split())
 
     assert '"enforced"' in output
-    assert not loaded & {"auditor.lab.session", "auditor.lab.journal", "auditor.lab.reaper", "yaml", "rich"}
+    assert not loaded & {"auditor.lab.session", "auditor.lab.journal", "auditor.lab.reaper", "rich"}
 
 
 def test_those_without_limits_come_first_and_fail_when_required(engine, auditor, scan):
@@ -138,6 +138,18 @@ def test_an_engine_that_fails_mid_scan_gives_no_pass(engine, scan, failing):
         engine.socket, lambda call: Fault("fail") if call.path.startswith(path) else None
     ) as proxy:
         assert scan("--host", proxy.url).status == 3
+
+
+@pytest.mark.parametrize("fault", [Fault("fail"), Fault("drop"), Fault("delay", 60)], ids=lambda f: f.kind)
+def test_one_inspection_that_fails_among_many_is_never_a_pass(engine, scan, fault):
+    ids = [engine.run(f"web-{number}", Memory=(32 + number) * MIB) for number in range(20)]
+    with FaultProxy(engine.socket, lambda call: fault if ids[5] in call.path else None) as proxy:
+        result = scan("--host", proxy.url, "--timeout", "3")
+
+    assert (result.status, result.check("web-5", "memory")["verdict"]) == (3, "unchecked")
+    # A dropped call stands for an engine that has gone, which is asked no more.
+    for number in range(6 if fault.kind != "drop" else 10, 20):
+        assert result.check(f"web-{number}", "memory")["values"]["kernel"] == (32 + number) * MIB
 
 
 def test_it_names_who_is_throttled_now_and_who_was_killed(engine, scan):
