@@ -32,6 +32,8 @@ class ScanQuery(NamedTuple):
     insecure_kubelets: bool = False
     # `discover` will be called.
     discovers: bool = False
+    # A filter may leave some of what is listed unread.
+    is_filtered: bool = False
 
 
 class Runtime(Protocol):

@@ -61,7 +61,10 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
     options.selection.check()
     query = ScanQuery(options.hosts, options.contexts, options.image, options.pull, options.timeout, progress)
     query = query._replace(
-        namespaces=options.namespaces, insecure_kubelets=options.insecure_kubelets, discovers=options.discover
+        namespaces=options.namespaces,
+        insecure_kubelets=options.insecure_kubelets,
+        discovers=options.discover,
+        is_filtered=any(options.selection),
     )
     runtime = runtimes.open_runtime(options.runtime, query)
     with ExitStack() as own_connections:

@@ -46,11 +46,15 @@ class NodeReader(NodePages):
     def confirmed(
         self, some: Sequence[tuple[Instance, Lineage]], early: NodeCgroups
     ) -> list[Instance] | None:
-        """From a page that may be older than their specs. None if a change since then could matter."""
+        """From a page that may be older than their specs. None unless it simply agrees with all of them."""
         self._learn_from(early)
         size = self._size(early)
         read = [self._with_kernel(each, lineage, early, size) for each, lineage in some]
-        return None if any(in_doubt for _, in_doubt in read) else [each for each, _ in read]
+        for (listed, _), (each, in_doubt) in zip(some, read, strict=True):
+            seen = each.observation
+            if in_doubt or seen.unverifiable or seen.causes != listed.observation.causes:
+                return None
+        return [each for each, _ in read]
 
     def read(self, some: Sequence[tuple[Instance, Lineage]]) -> list[Instance]:
         """They must be running. What looks lost is looked at twice, since pods change as they are read."""

@@ -126,8 +126,8 @@ class Kubernetes(Runtime):
         self._query.progress(f"Listing the pods of {client.context.name}")
         early = EarlyPages(client)
         self._connections.callback(early.stop)
-        # The pods of a few namespaces may be on few of the nodes.
-        on_nodes = None if namespaces else early.start
+        # A node with none of the pods that were asked about must be left alone.
+        on_nodes = None if namespaces or declared or self._query.is_filtered else early.start
         try:
             listing = list_cluster(client, namespaces, autoscalers=bool(declared), on_nodes=on_nodes)
         except ClusterError as error:

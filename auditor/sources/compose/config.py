@@ -67,9 +67,7 @@ def resolve(
 def config_as_json(
     project: ComposeProject, options: Sequence[str], timeout: float, environment: Mapping[str, str] | None
 ) -> Answer:
-    # With Go's default, a third of a short run goes on collecting garbage.
-    variables = {"GOGC": "400", **(os.environ if environment is None else environment)}
-    return ask_for_json(partial(run_config, project, ["--format", "json", *options], timeout, variables))
+    return ask_for_json(partial(run_config, project, ["--format", "json", *options], timeout, environment))
 
 
 def run_config(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from auditor.model.result import InputError
 from auditor.model.workload import ComposeProject, Declarations
-from auditor.sources.compose import variables
+from auditor.sources.compose import discovery, variables
 from auditor.sources.compose.config import config_as_json
 from auditor.sources.compose.layers import Layers, texts
 from auditor.sources.compose.provenance import Provenance
@@ -61,7 +61,7 @@ def _read(project: ComposeProject, running: Collection[str], timeout: float) -> 
     active = tuple(dict.fromkeys(name for node in written for name in texts(node)))
     for profiles, stand_ins in ((("*",), {}), (active, _stand_ins(layers))):
         layers.project, environment = replace(project, profiles=profiles), stand_ins | ours
-        status, output, _ = config_as_json(layers.project, options, timeout, environment)
+        status, output, _ = config_as_json(layers.project, options, timeout, environment | _tuning(layers))
         if status == 0:
             declared = declarations_of(json.loads(output), layers, lambda project, text: "")
             # Of all that is kept, only a cpuset is text, and so could carry a variable's value.
@@ -72,6 +72,15 @@ def _read(project: ComposeProject, running: Collection[str], timeout: float) -> 
             lacking = tuple(name for name in stand_ins if name not in ours)
             return FoundProject(declared, Provenance(layers, timeout, environment, options), lacking)
     raise UnreadError("Compose refuses its files as they are now, without the shell that deployed them")
+
+
+def _tuning(layers: Layers) -> dict[str, str]:
+    """With Go's default, a third of Compose's time goes on garbage. A project would see the variable too."""
+    in_env_files = (text for pair in discovery.assignments(layers.env_files) for text in pair)
+    is_used = any(b"GOGC" in each.data for each in layers.sources) or any(
+        "GOGC" in each for each in in_env_files
+    )
+    return {} if is_used else {"GOGC": "400"}
 
 
 def _stand_ins(layers: Layers) -> dict[str, str]:

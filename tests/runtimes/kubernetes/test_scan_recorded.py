@@ -363,6 +363,7 @@ def test_a_pod_that_goes_during_the_scan_raises_no_alarm(case):
     [
         ("25000", "50000", "enforced", 1),
         ("50000", "25000", "enforced", 2),
+        ("0", "25000", "enforced", 2),
         ("50000", "50000", "different", 2),
     ],
 )
@@ -386,6 +387,7 @@ def test_a_page_from_before_the_list_can_confirm_a_limit_and_never_show_a_loss(
             kept.set()
         return answer(request, timeout)
 
+    cluster.hooks["configz"] = fails(ForbiddenError("get", "nodes/configz"))
     cluster.call, cluster.hooks["pods"] = call, lambda: kept.wait(30)
 
     assert (scan().replicas[0].checks[0].verdict, 2 - len(pages)) == (verdict, reads)

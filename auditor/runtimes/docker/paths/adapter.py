@@ -32,6 +32,13 @@ def launch(
 
 
 def started(lab: DockerLab, one: PlannedContainer, container_id: str, hops: dict[str, Resources]) -> Instance:
+    reason = refusal_to_start(lab, container_id)
+    return one.made(
+        container_id, hops=hops, state="running" if reason is None else "not-running", reason=reason
+    )
+
+
+def refusal_to_start(lab: DockerLab, container_id: str) -> str | None:
     try:
         lab.engine.start(container_id)
     except RefusedError as error:
@@ -43,5 +50,5 @@ def started(lab: DockerLab, one: PlannedContainer, container_id: str, hops: dict
         if not outcome.error and lab.engine.host.product == "docker":
             # Docker notes on the container whatever kept it from starting. This was something else.
             raise
-        return one.made(container_id, hops=hops, state="not-running", reason=str(error))
-    return one.made(container_id, hops=hops, state="running")
+        return str(error)
+    return None

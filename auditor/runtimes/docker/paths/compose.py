@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from auditor.lab.errors import RefusedError
 from auditor.lab.owner import Found
 from auditor.lab.processes import Finished
 from auditor.model.instance import Instance
@@ -17,7 +16,7 @@ from auditor.model.workload import Port, Workload
 from auditor.runtimes.deployment import DeployerError, PathOptions, PlannedContainer
 from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths import Deployment
-from auditor.runtimes.docker.paths.adapter import launch, started
+from auditor.runtimes.docker.paths.adapter import launch, refusal_to_start, started
 from auditor.runtimes.docker.paths.compose_file import (
     PROJECT_VARIABLES,
     Settings,
@@ -68,13 +67,11 @@ class _EmptyNetwork:
     def __init__(self, lab: DockerLab) -> None:
         holder = lab.create_container("network", container_body(lab.image_id, Resources())).id
         self.mode = f"container:{holder}"
-        self._starting = lab.session.workers.submit(lab.engine.start, holder)
+        self._starting = lab.session.workers.submit(refusal_to_start, lab, holder)
 
     def wait(self) -> None:
-        try:
-            self._starting.result()
-        except RefusedError as error:
-            raise DeployerError(f"Not even a stand-in without limits starts here: {error}") from error
+        if (reason := self._starting.result()) is not None:
+            raise DeployerError(f"Not even a stand-in without limits starts here: {reason}")
 
 
 class _Project:

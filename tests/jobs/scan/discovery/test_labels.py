@@ -191,3 +191,12 @@ def test_odd_labels_leave_a_host_green(engine, scan, compose_labels, listener, t
     unread = [each for each in result.record["findings"] if each["code"] == "project-unread"]
     assert (result.status, sum(len(each["containers"]) for each in unread)) == (0, len(odd) + 1)
     assert (SECRET in result.path.read_text(), Path("made").exists()) == (False, False)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("limit", "env_file"), [("${GOGC:-50}", ""), ("${GOGC}", "GOGC=50"), ("${PIDS}", "PIDS=${GOGC:-50}")]
+)
+def test_a_project_never_sees_how_compose_is_tuned(tmp_path, limit, env_file):
+    (tmp_path / ".env").write_text(env_file)
+    assert read(tmp_path, web(pids_limit=limit)).declared.workloads[0].limits.pids == 50

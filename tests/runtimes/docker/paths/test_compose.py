@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+from auditor.runtimes.docker import images
+
 pytestmark = pytest.mark.system
 
 SECRET = "hunter2-do-not-record"
@@ -98,6 +100,17 @@ def test_a_service_that_cannot_run_does_not_hide_the_others(run, engine, project
     ]
     assert "6MB" in ran.reason("compose", "uncreatable")
     assert "Docker Compose said" in ran.stderr
+    assert engine.container_ids() == set()
+
+
+@pytest.mark.parametrize("scale", [1, 3], ids=["alone", "sharing a network"])
+def test_an_image_without_sleep_is_named_as_the_cause(run, engine, project, scale):
+    images.import_archive(engine.client, bytes(1024), "empty:1", "purpose=test")
+
+    ran = run(project(web={"mem_limit": "64m", "scale": scale}), "--path", "compose", "--image=empty:1")
+
+    assert ran.status == 3
+    assert "Name a busybox with --image" in ran.stderr
     assert engine.container_ids() == set()
 
 
