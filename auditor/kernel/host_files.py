@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 
@@ -48,6 +48,10 @@ class HostFiles(ABC):
     @abstractmethod
     def is_container(self, pid: int, container_id: str) -> bool:
         """Asked of a process whose cgroup does not say."""
+
+    @abstractmethod
+    def threads_apart(self, pids: Sequence[int], own: Mapping[str, str | None]) -> Iterable[int]:
+        """The threads of these processes that may have left the cgroups `own` without them."""
 
     @cached_property
     def swap_bytes(self) -> int:
@@ -98,7 +102,7 @@ class HostFiles(ABC):
             ancestors=self._ancestors(tuple(parents)),
             page_size=self.page_size,
             host_swap_bytes=self.swap_bytes,
-            strays=self._strays(pid, container_id, memberships if all(own.values()) else None),
+            strays=self._strays(pid, container_id, memberships, own),
         )
 
     def _cpu_time(self, memberships: str, container_id: str) -> dict[str, str]:
@@ -116,16 +120,20 @@ class HostFiles(ABC):
                     ancestors.setdefault(path, {}).update(files)
         return dict(sorted(ancestors.items(), key=lambda item: -len(item[0])))
 
-    def _strays(self, first: int, container_id: str, at_home: str | None) -> tuple[Stray, ...]:
-        """`at_home` is the membership of a process that is where it should be."""
+    def _strays(
+        self, first: int, container_id: str, of_first: str, own: Mapping[str, str | None]
+    ) -> tuple[Stray, ...]:
+        # The membership of a process that is where it should be.
+        at_home = of_first if all(own.values()) else None
+        pids = list(self.processes.of_container(first, container_id))
         places: dict[tuple[str, tuple[str, ...]], list[int]] = {}
-        for pid in self.processes.of_container(first, container_id):
+        for pid in (*pids, *(self.threads_apart(pids, own) if at_home else ())):
             if (pid == first and at_home) or (memberships := self.proc_file(f"{pid}/cgroup")) == at_home:
                 continue
             if (away := dict(self._away(memberships, container_id))) and self.processes.is_alive(pid):
                 controllers = tuple(sorted(away.keys() - {UNIFIED}))
                 places.setdefault((next(iter(away.values())), controllers), []).append(pid)
-        strays = [Stray(min(pids), len(pids), *place) for place, pids in places.items()]
+        strays = [Stray(min(there), len(there), *place) for place, there in places.items()]
         # Those that stand for another set of controllers come first, so that none is cut off.
         firsts = list({stray.controllers: stray for stray in reversed(strays)}.values())
         return tuple(dict.fromkeys((*firsts, *strays[:_MOST_STRAYS])))

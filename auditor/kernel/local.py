@@ -1,7 +1,7 @@
 """This machine's own /proc and cgroup files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -104,6 +104,19 @@ class LocalKernel(HostFiles):
 
     def pids(self) -> Iterable[int]:
         return map(int, filter(str.isdecimal, os.listdir(self._proc)))  # noqa: PTH208 - for its speed
+
+    def threads_apart(self, pids: Sequence[int], own: Mapping[str, str | None]) -> Iterator[int]:
+        """Only cgroup v1 lets a thread leave alone. Its lists save reading a file for each."""
+        if layout.UNIFIED in own or not (threaded := list(filter(self.processes.has_threads, pids))):
+            return
+        lists = (self.cgroup_files(tree, path or "/", ("tasks",)) for tree, path in own.items())
+        at_home = set.intersection(*(set(each.get("tasks", "").split()) for each in lists))
+        for pid in threaded:
+            with suppress(OSError):
+                threads = set(os.listdir(f"{self._proc}/{pid}/task"))  # noqa: PTH208 - for its speed
+                # Those of a process that has moved are counted with it.
+                if str(pid) in at_home:
+                    yield from map(int, threads - at_home)
 
     def is_container(self, pid: int, container_id: str) -> bool:
         # With the engine in a virtual machine, this PID is some other process here.

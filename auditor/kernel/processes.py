@@ -17,6 +17,7 @@ class _Process(NamedTuple):
     name: str
     parent: int
     flags: int
+    threads: int
 
 
 class Processes:
@@ -27,8 +28,11 @@ class Processes:
 
     def _process(self, pid: int) -> _Process | None:
         start, _, rest = self._read(pid, "stat").rpartition(") ")
-        fields = rest.split(None, 7)
-        return _Process(start.partition("(")[2], int(fields[1]), int(fields[6])) if start else None
+        if not start:
+            return None
+        fields = rest.split(None, 18)
+        threads = int(fields[17]) if len(fields) > 17 else 1
+        return _Process(start.partition("(")[2], int(fields[1]), int(fields[6]), threads)
 
     @cached_property
     def _table(self) -> dict[int, _Process]:
@@ -45,6 +49,9 @@ class Processes:
         """cgroup v1 shows a process that is ending as being in the top cgroup."""
         process = self._process(pid)
         return process is not None and not process.flags & _EXITING
+
+    def has_threads(self, pid: int) -> bool:
+        return pid in self._table and self._table[pid].threads > 1
 
     def is_supervised_as(self, pid: int, container_id: str) -> bool:
         process = self._process(pid)

@@ -5,7 +5,7 @@ Give a container `mounts(host)`, run `COMMAND` in it as a user other than root, 
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from auditor.kernel import layout
 from auditor.kernel.host_files import HostFiles
@@ -26,11 +26,15 @@ def script(cgroups: str, proc: str) -> str:
 
     A cgroup is printed only if it is still there after its files were read, and a process only if it has not
     moved meanwhile. Of arguments it prints only the container ID that Podman's monitor has, and no
-    environment is read.
+    environment is read. Of threads it prints those that cgroup v1 has apart from their process.
     """
     return f"""
 grep -m 1 KernelPageSize /proc/self/smaps
-{{ echo {proc}; echo {proc}/[0-9]* | tr ' ' '\\n'; find {cgroups} -type d; }} 2>/dev/null | awk '
+{{
+  echo {proc}
+  {{ echo {proc}/[0-9]*; [ -d {cgroups}/cpu ] && echo {proc}/[0-9]*/task/*; }} | tr ' ' '\\n'
+  find {cgroups} -type d
+}} 2>/dev/null | awk '
 function lines(name, wanted,    file, line, text) {{
   file = $0 "/" name
   while ((getline line < file) > 0) if (line ~ wanted) text = text "\\n" name "=" line
@@ -45,6 +49,8 @@ $0 == "{proc}" {{
 }}
 index($0, "{proc}") == 1 {{
   place = lines("cgroup", "cpu|memory|pids|^0::")
+  if (split($0, at, "/task/") == 1) places[$0] = place
+  else if (place == "" || place == places[at[1]] || at[1] == "{proc}/" at[2]) next
   text = lines("stat", ".") lines("status", "^NSpid")
   if (text ~ /^.stat=[0-9]+ .conmon. /) {{
     words = "strings " $0 "/cmdline | grep -xE -m 1 \\"[0-9a-f]{{64}}\\""
@@ -108,11 +114,21 @@ class Dump(HostFiles):
                 files[name] = f"{files.get(name, '')}{text}\n"
         # Only the reader's own processes have a number in its namespace.
         self._own_cgroups = [folder for folder, files in self.folders.items() if "reader" in files]
+        self._threads: dict[str, list[int]] = {}
+        self._thread_files: dict[str, dict[str, str]] = {}
+        for folder, files in self.folders.items():
+            process, _, thread = folder.partition("/task/")
+            if thread.isdecimal() and folder.startswith(f"{self.proc}/"):
+                self._threads.setdefault(process, []).append(int(thread))
+                self._thread_files[thread] = files
 
     def proc_file(self, name: str) -> str:
         pid, _, rest = name.partition("/")
         folder, name = (f"{self.proc}/{pid}", rest) if pid.isdecimal() else (self.proc, name)
-        return self.folders.get(folder, {}).get(name, "")
+        return (self.folders.get(folder) or self._thread_files.get(pid, {})).get(name, "")
+
+    def threads_apart(self, pids: Sequence[int], own: Mapping[str, str | None]) -> Iterable[int]:
+        return (thread for pid in pids for thread in self._threads.get(f"{self.proc}/{pid}", ()))
 
     def pids(self) -> Iterable[int]:
         names = (folder.removeprefix(f"{self.proc}/") for folder in self.folders)

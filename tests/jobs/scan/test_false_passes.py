@@ -11,6 +11,8 @@ from auditor.runtimes.docker.stand_in import container_body
 from harness.engines import IMAGE, disposable_engine
 from harness.podman import disposable_podman, rootless_podman
 from harness.proxy import FaultProxy
+from harness.swarm import wait_until
+from harness.workloads import start_with_languages
 
 pytestmark = pytest.mark.system
 
@@ -63,6 +65,25 @@ def test_a_container_moved_out_of_its_cgroup_has_lost_its_limits(engine, scan, s
     assert [result.verdict("api", each) for each in ("memory", "pids")] == [("missing", "kernel")] * 2
     assert result.verdict("stayed", "memory") == ("enforced", None)
     assert "/away" in result.messages("process-outside-cgroup")[0]
+
+
+@pytest.mark.skipif(UNIFIED, reason="cgroup v2 keeps a process's threads together")
+@pytest.mark.parametrize("script", ["exec {}", "{}; true"], ids=["first process", "child"])
+def test_one_thread_that_was_moved_alone_is_found(engine, scan, seeing, script):
+    for name, seconds in (("stayed", 701), ("api", 702)):
+        node = f"node -e setTimeout\\(Date,{seconds}000\\)"
+        start_with_languages(engine, name, script.format(node), NanoCpus=10**9, Memory=256 << 20)
+    tasks = Path(f"/proc/{pid_of('node -e setTimeout.Date,702000.')}/task")
+    wait_until(lambda: len(list(tasks.iterdir())) > 1, "it has threads")
+    thread = max(int(each.name) for each in tasks.iterdir() if each.name != tasks.parent.name)
+    (away := TOP / "cpu" / engine.daemon.cgroup / "away").mkdir(exist_ok=True)
+    (away / "tasks").write_text(str(thread))
+
+    result = scan(*seeing)
+
+    assert (result.status, result.verdict("api", "cpu")) == (2, ("missing", "kernel"))
+    assert result.verdict("api", "memory") == result.verdict("stayed", "cpu") == ("enforced", None)
+    assert f"PID {thread} is in" in result.messages("process-outside-cgroup")[0]
 
 
 def test_the_stats_show_an_empty_cgroup_and_pass_nothing(engine, scan, remote):
