@@ -89,10 +89,12 @@ def shared_engine():
 
 @pytest.fixture
 def engine(shared_engine, monkeypatch, clean_environment):
-    """A real engine with a cached busybox and no container, named by DOCKER_HOST."""
+    """A real engine with a cached busybox and no container or volume, named by DOCKER_HOST."""
     monkeypatch.setenv("DOCKER_HOST", shared_engine.url)
     yield shared_engine
     shared_engine.remove_containers()
+    for volume in shared_engine.volume_names():
+        shared_engine.owner.remove("volume", volume)
 
 
 @pytest.fixture

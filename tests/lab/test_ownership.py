@@ -19,20 +19,12 @@ from harness.engines import disposable_engine
 from harness.swarm import wait_until
 from harness.tools import ROOT
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("engine")]
 
 RUN = 'docker run -d --network none --label "$AUDITOR_LABEL" --cpus 0.25 --memory "$AUDITOR_MEMORY_BYTES"'
 IDLE = '"$AUDITOR_IMAGE" sh -c "$AUDITOR_SCRIPT"'
 NAMED = f'{RUN} --name "$AUDITOR_NAME" {IDLE} > /dev/null'
 THEIRS = f'docker volume create --label "$AUDITOR_LABEL" precious; {RUN} --name theirs {IDLE} > /dev/null'
-
-
-@pytest.fixture(autouse=True)
-def no_volumes_left(engine):
-    yield
-    engine.remove_containers()
-    for volume in names(engine, "volume"):
-        engine.owner.remove("volume", volume)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """GET requests to the Nomad that its own variables name. No message quotes the token, or a reply."""
 
 import os
+from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode, urlsplit
@@ -43,7 +44,7 @@ class Client:
         in_address, _, place = address.netloc.rpartition("@")
         self.url = f"{address.scheme}://{place}{address.path.rstrip('/')}"
         if login := unquote(in_address) or login:
-            self._headers |= urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
+            self._headers["authorization"] = f"Basic {b64encode(os.fsencode(login)).decode()}"
         if token := os.environ.get("NOMAD_TOKEN", "").strip():
             if not (token.isascii() and token.isprintable()):
                 raise UsageError("NOMAD_TOKEN has a character that no token has.")
