@@ -5,6 +5,7 @@ from auditor.cli.output import finish
 from auditor.cli.progress import command_line
 from auditor.model.result import Result
 from auditor.options.run import run_options
+from auditor.reports import modules_for_record
 
 EXAMPLES = (
     "auditor run examples/atlas.yaml --private-engine",
@@ -21,7 +22,7 @@ def command(
         from auditor.jobs.run import run
 
         with command_line() as caller:
-            return run(run_options(**given), caller)
+            return run(run_options(**given), caller._replace(imports=modules_for_record(format_name)))
 
     finish(
         job,

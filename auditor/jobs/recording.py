@@ -16,6 +16,7 @@ from auditor.crashes import crash_problem
 from auditor.judge.catalogue.cleanup import LABEL_COPIED, LEFT_BEHIND
 from auditor.judge.policy import judged_record, worst
 from auditor.lab.interruptions import Interruptions
+from auditor.meanwhile import importing
 from auditor.model.record import FORMAT, Cleanup, OwnedObject, Policy, Record
 from auditor.model.result import AuditorError, Finding, Problem, Status
 from auditor.naming import new_run_id
@@ -37,6 +38,8 @@ class Caller(NamedTuple):
     announce: Callable[[str], None] = lambda _: None
     # Only the command line has one. The process is then ours, and so are its signals.
     command: tuple[str, ...] = ()
+    # The modules that it will need for the result.
+    imports: tuple[str, ...] = ()
 
 
 def now() -> str:
@@ -146,7 +149,8 @@ class Recording:
 
     def _clean_up(self, session: "Session", caller: Caller) -> None:
         caller.progress("Cleaning up")
-        cleaned = session.clean_up()
+        with importing(*caller.imports):
+            cleaned = session.clean_up()
         self.cleaned(cleaned.objects)
         self.add_findings(label_copied(self.record, cleaned.strangers))
         # What failed teardowns said must not reach the record.

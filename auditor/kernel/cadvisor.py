@@ -7,8 +7,9 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -19,15 +20,19 @@ Limit = int | Literal["max"] | None
 # None for a value that is no count or amount.
 _Samples = Mapping[bytes, int | None]
 
-# A general parser takes a second for a full node's page. Most lines fail this at their first few bytes.
-_SAMPLE = re.compile(
-    rb"\n(?:container_(spec_cpu_(?:period|quota|shares)|spec_memory_(?:swap_|reservation_)?limit_bytes"
+_OF_CGROUP = (
+    rb"spec_cpu_(?:period|quota|shares)|spec_memory_(?:swap_|reservation_)?limit_bytes"
     rb"|cpu_(?:cfs_(?:throttled_)?periods|usage_seconds)_total|memory_(?:working_set|max_usage)_bytes"
-    rb"|memory_(?:rss|cache|total_(?:in)?active_file_bytes)"
-    rb'|memory_failures_total(?=(?>.*\})(?<="hierarchy"\}) [1-9])(?=.*"pgmajfault")'
-    rb"|oom_events_total|threads(?:_max)?|start_time_seconds)"
-    rb"|(container_scrape_error|machine_(?:memory|swap)_bytes))"
-    rb"(?:\{(.*)\})? (\S+)(?=.*\n)"
+    rb"|memory_(?:rss|cache|failures_total|total_(?:in)?active_file_bytes)"
+    rb"|oom_events_total|threads(?:_max)?|start_time_seconds"
+)
+_OF_NODE = rb"container_scrape_error|machine_(?:memory|swap)_bytes"
+_UNREAD_METRIC = re.compile(rb"# TYPE (?!(?:container_(?:%b)|%b) )(\w+) " % (_OF_CGROUP, _OF_NODE))
+# A general parser takes a second for a full node's page. Of the failures, only major faults are read.
+_SAMPLE = re.compile(
+    rb"\n(?:container_(%b)" % _OF_CGROUP
+    + rb'(?:(?<!failures_total)|(?=(?>.*\})(?<="hierarchy"\}) [1-9])(?=.*"pgmajfault"))'
+    + rb"|(%b))(?:\{(.*)\})? (\S+)(?=.*\n)" % _OF_NODE
 )
 _LABEL = re.compile(r'(?:^|,)(\w+)="([^"\\]*(?:\\.[^"\\]*)*)"')
 _MEMORY_STAT = {
@@ -110,8 +115,7 @@ def parse(page: bytes) -> NodeCgroups:
     node: dict[bytes, float] = {}
     # A cgroup's lines repeat the same labels, which are then parsed once.
     by_labels: defaultdict[bytes, dict[bytes, float]] = defaultdict(dict)
-    # A page opens with a comment, and is too large to copy for nothing.
-    for metric, of_node, label_text, text in _SAMPLE.findall(page if page[:1] == b"#" else b"\n" + page):
+    for metric, of_node, label_text, text in chain.from_iterable(_samples(page)):
         try:
             value = float(text)
         except ValueError:
@@ -131,6 +135,21 @@ def parse(page: bytes) -> NodeCgroups:
     containers = {each.container_id: each for each in cgroups.values() if each.kind == "container"}
     counts_threads = any(each.threads for each in cgroups.values())
     return NodeCgroups(cgroups, containers, memory, swap, scrape_error, counts_threads)
+
+
+def _samples(page: bytes) -> Iterator[list[tuple[bytes, bytes, bytes, bytes]]]:
+    """The format keeps a metric's lines together after its comments, so most of a page needs no search."""
+    page, start = page if page[:1] == b"#" else b"\n" + page, 0
+    while start < len(page):
+        end = page.find(b"#", start + 1)
+        while end > 0 and page[end - 1 : end] != b"\n":
+            end = page.find(b"#", end + 1)
+        end = end if end > 0 else len(page)
+        unread = _UNREAD_METRIC.match(page, start)
+        last_line = page.rfind(b"\n", start, end - 1) + 1
+        if not (unread and page.startswith(unread[1] + b"{", last_line)):
+            yield _SAMPLE.findall(page, start, end)
+        start = end
 
 
 def _by_path(

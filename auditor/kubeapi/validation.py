@@ -52,6 +52,8 @@ def _of_amounts(resources: Requirements, path: _Path, field: str) -> Iterator[Vi
     pod_level = path == ("resources",)
     for side in reversed(SIDES):
         for name, amount in resources.side(side).items():
+            if name in ("cpu", "memory") and amount.milli >= 0:
+                continue
             place = (*path, side, name), f"{field}.{side}[{name}]"
             if pod_level and name not in ("cpu", "memory") and not is_hugepages(name):
                 detail = f'Unsupported value: "{name}": supported values: "cpu", "hugepages-", "memory"'

@@ -41,6 +41,10 @@ def render(result: Result, format_name: str, screen: Screen) -> str:
     return text
 
 
+def modules_for_record(format_name: str) -> tuple[str, ...]:
+    return f"auditor.reports.{format_name}", f"auditor.reports.views.{_VIEWS['Record']}"
+
+
 def view_of(result: Result, *, summed: bool = False) -> View:
     module = import_module(f"auditor.reports.views.{_VIEWS[type(result).__name__]}")
     view: View = (getattr(module, "summary", module.view) if summed else module.view)(result)

@@ -47,9 +47,10 @@ def open_runtime(name: str, query: "ScanQuery") -> "Runtime":
     return runtime
 
 
-def preload(paths: Sequence[str]) -> None:
-    """Import what `prepare` will need for a run that names these paths, or none."""
-    _module(next((name for name, own in RUNTIMES.items() if set(paths) & set(own)), DEFAULT), "testbed")
+def testbed_module(paths: Sequence[str]) -> str:
+    """What `prepare` will import for a run that names these paths, or none."""
+    runtime = next((name for name, own in RUNTIMES.items() if set(paths) & set(own)), DEFAULT)
+    return f"auditor.runtimes.{runtime}.testbed"
 
 
 def prepare(name: str, by_path: "Mapping[str, list[Workload]]", options: "PathOptions") -> "Testbed":

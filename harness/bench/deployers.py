@@ -48,12 +48,12 @@ def swarm(bench: Bench) -> Iterator[Comparison]:
         ours, by_hand, floor = bench.time(
             [bench.auditor, "run", file, "--path=swarm"],
             ["sh", _HERE / "swarm-peer.sh", file, str(_SERVICES)],
-            [bench.python, "-P", _HERE / "floor_peer.py", "swarm", str(_SERVICES)],
+            [bench.python, "-P", _HERE / "floor_peer.py", "swarm", file],
             seconds=40,
         )
     work = f"run, {_SERVICES} services, swarm"
     yield Comparison(work, ours, "`docker stack` by hand", by_hand, 1 / 1.5)
-    yield Comparison(work, ours, "the floor: bare API calls, with no file and no docker CLI", floor)
+    yield Comparison(work, ours, "the floor: imports, resolving, `stack deploy` and bare calls", floor)
 
 
 def command(bench: Bench) -> Iterator[Comparison]:

@@ -1,4 +1,4 @@
-"""The engine's floor, in bare concurrent API calls: `floor_peer.py run|swarm COUNT` or `scan FILE...`."""
+"""The engine's floor, in bare concurrent API calls: `floor_peer.py run COUNT`, or `swarm|scan FILE...`."""
 
 import http.client
 import json
@@ -55,16 +55,20 @@ def run(count: str) -> None:
         list(pool.map(remove, started))
 
 
-def swarm(count: str) -> None:
-    """It resolves no file, and starts no docker CLI."""
-    task = {
-        "ContainerSpec": {"Image": "busybox:latest", "Command": BODY["Cmd"], "StopSignal": "SIGKILL"},
-        "Resources": {"Limits": {"NanoCPUs": 500_000_000, "MemoryBytes": 64 << 20}},
-    }
+def import_libraries() -> None:
+    for library in ("typer", "yaml", "msgspec", "urllib3"):
+        __import__(library)
+
+
+def swarm(file: str) -> None:
+    """It has the file resolved as Compose and as a stack, which are two hops, and has the CLI deploy it."""
+    with subprocess.Popen(["docker-compose", f"--file={file}", "config", "--format=json"]):
+        import_libraries()
+        subprocess.run(["docker", "stack", "config", "-c", file], check=True)
+    deploy = ["docker", "stack", "deploy", "--detach=true", "--resolve-image=never", "-c", file, "floor"]
+    subprocess.run(deploy, check=True)
+    made = call("GET", "/services")
     with ThreadPoolExecutor(6) as pool:
-        made = list(
-            pool.map(lambda _: call("POST", "/services/create", {"TaskTemplate": task}), range(int(count)))
-        )
         while len(running := call("GET", "/containers/json")) < len(made):
             time.sleep(0.05)
         list(pool.map(lambda each: read(each["Id"]), running))
@@ -77,8 +81,7 @@ def swarm(count: str) -> None:
 
 def scan(*files: str) -> None:
     """It imports our libraries, has Compose resolve each file, inspects, and reads limits and usage."""
-    for library in ("typer", "yaml", "msgspec", "urllib3"):
-        __import__(library)
+    import_libraries()
     listed = call("GET", "/containers/json")
     commands = (["docker-compose", f"--file={file}", "config", "--format=json"] for file in files)
     resolving = [subprocess.Popen(command, env=os.environ | {"GOGC": "400"}) for command in commands]

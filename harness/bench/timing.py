@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -54,6 +54,15 @@ class Bench:
         with disposable_engine(network=network) as engine:
             self.environment["DOCKER_HOST"] = engine.url
             yield engine
+
+    @contextmanager
+    def variables(self, variables: Mapping[str, str]) -> Iterator[None]:
+        before = self.environment
+        self.environment = before | dict(variables)
+        try:
+            yield
+        finally:
+            self.environment = before
 
     def time(self, *commands: Command, seconds: float = 12, least: int = 3) -> list[Timing]:
         """The median of each, over the rounds that fit in `seconds`, after one that warms the caches."""

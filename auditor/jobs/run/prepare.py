@@ -1,7 +1,6 @@
 """What a run is asked to do. Working that out touches no runtime."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from auditor.jobs.recording import Caller
 from auditor.jobs.run import control, layout
 from auditor.judge.catalogue.declarations import KUBERNETES_LIMIT_RANGE
 from auditor.lab import guard
+from auditor.meanwhile import importing
 from auditor.model.host import Host
 from auditor.model.instance import Instance
 from auditor.model.placement import Node, Placed, Strategy
@@ -74,9 +74,8 @@ class Job(NamedTuple):
 
 
 def read_job(options: RunOptions, caller: Caller, folder: Callable[[], Path] | None = None) -> Job:
-    with ThreadPoolExecutor(1) as meanwhile:
-        # Importing a runtime takes as long as Compose does to read a project.
-        meanwhile.submit(runtimes.preload, options.paths)
+    # Importing a runtime takes as long as Compose does to read a project.
+    with importing(runtimes.testbed_module(options.paths)):
         declared = load(options.files, options.reading, as_deployed=True)
     workloads = declared.workloads
     inputs, findings = declared.inputs, (*declared.findings, *layout.not_tried(workloads))

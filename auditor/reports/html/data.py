@@ -94,10 +94,13 @@ def rows(projects: Sequence[Project], advice: Sequence[Advised], trends: Trends)
     return Markup(msgspec.json.encode(document).decode().replace("<", "\\u003c"))
 
 
-def observations(projects: Sequence[Project]) -> Markup:
-    """A line of JSON for each row. It is most of the page and seldom read, so it is deflated."""
-    lines = msgspec.json.Encoder().encode_lines(group.replicas for each in projects for group in each.groups)
-    return Markup(b64encode(zlib.compress(lines, 1)).decode())
+def observations(projects: Sequence[Project]) -> bytes:
+    """A line of JSON for each row."""
+    return msgspec.json.Encoder().encode_lines(group.replicas for each in projects for group in each.groups)
+
+
+def deflated(data: bytes) -> Markup:
+    return Markup(b64encode(zlib.compress(data, 1)).decode())
 
 
 def _cell(cell: Cell) -> _Cell:

@@ -1,6 +1,7 @@
 """What the page of a review has that the terminal's has not."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -46,15 +47,18 @@ class Overview(NamedTuple):
 def overview_of(result: Result, view: RecordView) -> Overview:
     projects = view.projects or projects_of(view.groups)
     trends = trends_of(result.records if isinstance(result, Review) else ())
-    return Overview(
-        _figures(view, projects) if projects else [],
-        _actions(result, view),
-        projects,
-        trends,
-        [_suggestions(view), tables.totals_table(view.records)],
-        data.rows(projects, view.advice, trends),
-        data.observations(projects),
-    )
+    with ThreadPoolExecutor(1) as meanwhile:
+        # They are most of the page, and seldom read.
+        observations = meanwhile.submit(data.deflated, data.observations(projects))
+        return Overview(
+            _figures(view, projects) if projects else [],
+            _actions(result, view),
+            projects,
+            trends,
+            [_suggestions(view), tables.totals_table(view.records)],
+            data.rows(projects, view.advice, trends),
+            observations.result(),
+        )
 
 
 def _figures(view: RecordView, projects: Sequence[Project]) -> list[Figure]:

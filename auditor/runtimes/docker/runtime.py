@@ -1,14 +1,13 @@
 """Docker, Podman and Swarm, as `scan` and `doctor` see them. Without the agent it sends only GET requests."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
 from auditor.judge.catalogue.scans import NOMAD_NOT_ASKED
+from auditor.meanwhile import importing
 from auditor.model.host import Host
 from auditor.model.instance import CountScope, Expected, Instance, ServiceName
 from auditor.model.result import Finding
@@ -54,10 +53,7 @@ class Docker(Runtime):
         return [member.host for member in self._members]
 
     def instances(self, declared: Sequence[Workload]) -> list[Instance]:
-        with ThreadPoolExecutor(1) as meanwhile:
-            if self._query.discovers:
-                # An engine takes as long to list its containers as this does to import.
-                meanwhile.submit(import_module, "auditor.runtimes.docker.discovery")
+        with importing(*["auditor.runtimes.docker.discovery"] if self._query.discovers else ()):
             members = self._list(stopped_too=bool(declared))
         for member in members:
             if member.engine and member.host.product == "podman":

@@ -7,6 +7,7 @@ from importlib import import_module
 from auditor.lab.errors import EngineError, NoEngineError
 from auditor.lab.guard import GuardError
 from auditor.lab.session import Session
+from auditor.meanwhile import importing
 from auditor.model.host import Host
 from auditor.model.instance import Instance
 from auditor.model.record import PlannedObject
@@ -20,7 +21,6 @@ from auditor.runtimes.docker.endpoint import DEFAULT_ENDPOINT, named_endpoint
 from auditor.runtimes.docker.guard import check_unshared
 from auditor.runtimes.docker.lab import DockerLab
 from auditor.runtimes.docker.paths import Deployment
-from auditor.runtimes.docker.runtime import Docker
 from auditor.runtimes.interface import Runtime
 
 
@@ -57,7 +57,8 @@ class DockerTestbed(Testbed):
         if not options.private_engine:
             named = named_endpoint(options.host, options.context)
             try:
-                self._engine = Engine(named or DEFAULT_ENDPOINT, options.timeout)
+                with importing("auditor.runtimes.docker.runtime"):
+                    self._engine = Engine(named or DEFAULT_ENDPOINT, options.timeout)
                 return self._engine.host
             except NoEngineError as error:
                 if named is not None:
@@ -103,6 +104,8 @@ class DockerTestbed(Testbed):
         return objects
 
     def open(self, session: Session) -> Runtime:
+        from auditor.runtimes.docker.runtime import Docker
+
         if self._engine is None:
             self._options.progress("Starting a private engine")
             network = self._options.publish or any(each.needs_network for each in self._deployments.values())
