@@ -1,4 +1,4 @@
-"""The engine's floor, in bare concurrent API calls: `floor_peer.py run COUNT`, or `swarm|scan FILE...`."""
+"""Floors, in bare concurrent API calls: `floor_peer.py run|audit COUNT`, or `swarm|scan FILE...`."""
 
 import http.client
 import json
@@ -58,6 +58,14 @@ def run(count: str) -> None:
 def import_libraries() -> None:
     for library in ("typer", "yaml", "msgspec", "urllib3"):
         __import__(library)
+
+
+def audit(count: str) -> None:
+    """As `run`, after what must come before it: our libraries, and asking the engine what it is."""
+    import_libraries()
+    for path in ("/version", "/info", "/containers/json", "/images/json"):
+        call("GET", path)
+    run(count)
 
 
 def swarm(file: str) -> None:

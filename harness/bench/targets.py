@@ -64,15 +64,18 @@ def offline(bench: Bench) -> Iterator[Comparison]:
 
 def run(bench: Bench) -> Iterator[Comparison]:
     with bench.engine():
-        ours, side_by_side, floor, script, library = bench.time(
+        ours, side_by_side, floor, with_imports, script, library = bench.time(
             [bench.auditor, "run", EXAMPLES / "atlas.yaml"],
             ["sh", _HERE / "xargs-peer.sh"],
             [bench.python, "-P", _HERE / "floor_peer.py", "run", "6"],
+            [bench.python, "-P", _HERE / "floor_peer.py", "audit", "6"],
             ["sh", _HERE / "run-peer.sh"],
             [bench.python, "-P", _HERE / "testcontainers_peer.py"],
+            seconds=60,
         )
         yield Comparison("run, Atlas", ours, "`xargs -P6 docker run`", side_by_side, 1 / 1.5)
         yield Comparison("run, Atlas", ours, "the floor: bare concurrent API calls", floor)
+        yield Comparison("run, Atlas", ours, "the floor: imports, and then those calls", with_imports)
         yield Comparison("run, Atlas", ours, "a shell script, one at a time", script, 1 / 2)
         yield Comparison("run, Atlas", ours, "testcontainers", library, 1 / 3)
         ours, floor = bench.time(
