@@ -35,7 +35,7 @@ def read_past(file: BinaryIO, limit: int) -> bytes:
     return data.getvalue()
 
 
-def replace_file(path: Path, data: bytes, partial: Path) -> None:
+def replace_file(path: Path, data: bytes | bytearray, partial: Path) -> None:
     """Write `data` to `partial`, a sibling of `path`, and rename it into place."""
     try:
         with partial.open("wb") as file:

@@ -10,10 +10,14 @@ from auditor.model.result import Result
 MOST_INDENTED = 1000
 
 
-def as_json(result: Result) -> bytes:
+def as_json(result: Result) -> bytes | bytearray:
     if not isinstance(result, Record) or len(result.replicas) <= MOST_INDENTED:
         return msgspec.json.format(msgspec.json.encode(result)) + b"\n"
     opening = b'\n  "replicas": ['
     before, _, after = as_json(replace(result, replicas=())).partition(opening)
-    lines = b",\n    ".join(map(msgspec.json.Encoder().encode, result.replicas))
-    return b"".join((before, opening, b"\n    ", lines, b"\n  ", after))
+    text, encoder = bytearray(before + opening), msgspec.json.Encoder()
+    for number, replica in enumerate(result.replicas):
+        text += b",\n    " if number else b"\n    "
+        encoder.encode_into(replica, text, -1)
+    text += b"\n  " + after
+    return text

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ _REDRAW_SECONDS = 0.1
 _TERMINAL_DELAY_SECONDS = 0.4
 # A log keeps every line, so it gets few.
 _LOG_SECONDS = 2.0
+_kept: list[object] = [None]
 
 
 @contextmanager
@@ -27,7 +29,7 @@ def command_line() -> Iterator["Caller"]:
     from auditor.jobs.recording import Caller
 
     with progress() as show:
-        yield Caller(show, say, ("auditor", *map(masked, sys.argv[1:])))
+        yield Caller(show, say, ("auditor", *map(masked, sys.argv[1:])), keep=partial(_kept.__setitem__, 0))
 
 
 @contextmanager

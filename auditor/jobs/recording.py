@@ -40,6 +40,8 @@ class Caller(NamedTuple):
     command: tuple[str, ...] = ()
     # The modules that it will need for the result.
     imports: tuple[str, ...] = ()
+    # Given what the job is done with. A process that is about to end saves time by not freeing it.
+    keep: Callable[[object], None] = lambda _: None
 
 
 def now() -> str:

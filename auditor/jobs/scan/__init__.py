@@ -23,7 +23,7 @@ from auditor.model.instance import Instance
 from auditor.model.record import Policy, Record
 from auditor.model.result import AuditorError, Problem
 from auditor.model.workload import Declarations
-from auditor.runtimes.interface import Progress, Runtime, ScanQuery
+from auditor.runtimes.interface import Runtime, ScanQuery
 
 if TYPE_CHECKING:
     from auditor.lab.session import Session
@@ -53,11 +53,12 @@ class ScanOptions(NamedTuple):
 
 def scan(options: ScanOptions, caller: Caller) -> Record:
     recording = Recording.begin("scan", options.policy, options.evidence)
-    work = partial(_work, options, recording, caller.progress)
+    work = partial(_work, options, recording, caller)
     return recording.carry_out(work, caller, options.timeout, makes=options.agent)
 
 
-def _work(options: ScanOptions, recording: Recording, progress: Progress, session: "Session | None") -> None:
+def _work(options: ScanOptions, recording: Recording, caller: Caller, session: "Session | None") -> None:
+    progress = caller.progress
     options.selection.check()
     query = ScanQuery(options.hosts, options.contexts, options.image, options.pull, options.timeout, progress)
     query = query._replace(
@@ -95,6 +96,7 @@ def _work(options: ScanOptions, recording: Recording, progress: Progress, sessio
     recording.update(discovered=runtime.discovered)
     recording.add_findings((*counts.findings, *others.findings, *idle_keys(instances, options.policy)))
     flow.conclude(recording, runtime, seen, [each for each in ended if not others.has(each)])
+    caller.keep((recording, runtime, instances, matches, counts, seen))
 
 
 def _as_listed(instance: Instance) -> Instance:

@@ -10,7 +10,8 @@ from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE
 from auditor.runtimes.kubernetes.node_pages import NodePages
 from auditor.runtimes.kubernetes.replies import Node
 
-_THREADS = 4
+# More would hold up the list, which everything else waits for.
+_THREADS = 2
 
 
 class EarlyPages:

@@ -1,7 +1,7 @@
 """Tie each pod to its owners, and tell a rollout that is under way from one that is stuck."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -131,7 +131,7 @@ def _by_name_alone(pod: Pod, top: ServiceName) -> ServiceName:
     return top
 
 
-def families_in(listing: Listing, declared: Container[ServiceName] = ()) -> list[Family]:
+def families_in(listing: Listing, declared: Collection[ServiceName] = ()) -> list[Family]:
     """What is `declared` heads a family, even where it has an owner."""
     by_uid = {each.metadata.uid: each for each in listing.controllers}
     families: dict[ServiceName, Family] = {}
@@ -157,9 +157,17 @@ def families_in(listing: Listing, declared: Container[ServiceName] = ()) -> list
     for each in listing.controllers:
         if (family := family_of(each.kind, each)).controller is not each:
             family.children.append(each)
+    by_maker: dict[tuple[str, str], Family] = {}
     for pod in listing.pods:
-        owner = pod.metadata.owner
-        family_of("Pod", pod).members.append(Member(pod, by_uid.get(owner.uid) if owner else None))
+        meta, owner = pod.metadata, pod.metadata.owner
+        maker = by_uid.get(owner.uid) if owner else None
+        if maker is None or (declared and ("Pod", meta.namespace, meta.name) in declared):
+            family = family_of("Pod", pod)
+        elif (key := (meta.namespace, maker.metadata.uid)) in by_maker:
+            family = by_maker[key]
+        else:
+            family = by_maker[key] = family_of("Pod", pod)
+        family.members.append(Member(pod, maker))
     kinds = Counter((top.project, top.name) for top in {family.top for family in families.values()})
     for family in families.values():
         kind, namespace, name = family.top

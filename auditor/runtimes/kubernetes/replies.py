@@ -43,7 +43,10 @@ class Metadata(Part, frozen=True):
     @property
     def owner(self) -> Reference | None:
         """A static pod names its node, which makes no pods."""
-        return next((each for each in self.owner_references if each.controller and each.kind != "Node"), None)
+        for each in self.owner_references:
+            if each.controller and each.kind != "Node":
+                return each
+        return None
 
 
 class Condition(Part, frozen=True):
