@@ -155,9 +155,9 @@ def _file_of(output: Path | None) -> Path | None:
 
 def _rendered(
     result: Result, format_name: str, destination: Path | TextIO | None, *, every_row: bool = False
-) -> bytes:
+) -> bytes | bytearray:
     screen = _screen(destination)._replace(every_row=every_row)
-    return reports.render(result, format_name, screen).encode(errors="replace")
+    return reports.encode(result, format_name, screen)
 
 
 def _screen(destination: Path | TextIO | None) -> reports.Screen:
@@ -171,7 +171,7 @@ def _screen(destination: Path | TextIO | None) -> reports.Screen:
     )
 
 
-def _write_stream(stream: TextIO | None, data: bytes) -> None:
+def _write_stream(stream: TextIO | None, data: bytes | bytearray) -> None:
     if stream is None:
         raise BrokenPipeError
     try:
@@ -184,7 +184,7 @@ def _write_stream(stream: TextIO | None, data: bytes) -> None:
         raise
 
 
-def _write_file(path: Path, data: bytes) -> None:
+def _write_file(path: Path, data: bytes | bytearray) -> None:
     """Replace a regular file atomically, through any link and with its permissions. Write into others."""
     try:
         mode = path.stat().st_mode

@@ -41,6 +41,14 @@ def render(result: Result, format_name: str, screen: Screen) -> str:
     return text
 
 
+def encode(result: Result, format_name: str, screen: Screen) -> bytes | bytearray:
+    if format_name == "json":
+        # It is made as bytes, and may be too large to copy twice.
+        data: bytes | bytearray = import_module("auditor.reports.json").encode(result)
+        return data
+    return render(result, format_name, screen).encode(errors="replace")
+
+
 def modules_for_record(format_name: str) -> tuple[str, ...]:
     return f"auditor.reports.{format_name}", f"auditor.reports.views.{_VIEWS['Record']}"
 

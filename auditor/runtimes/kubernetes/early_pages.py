@@ -10,8 +10,7 @@ from auditor.runtimes.kubernetes.listing import CALLS_AT_ONCE
 from auditor.runtimes.kubernetes.node_pages import NodePages
 from auditor.runtimes.kubernetes.replies import Node
 
-# More would hold up the list, which everything else waits for.
-_THREADS = 2
+_THREADS = 4
 
 
 class EarlyPages:
