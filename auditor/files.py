@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 # Only the command watches, so calls of the library share nothing. It must see what every thread reads.
 _watchers: list[list[str | Path]] = []
@@ -27,7 +27,7 @@ def note_inputs(*files: str | Path | None) -> None:
         noted.extend(filter(None, files))
 
 
-def read_past(file: BinaryIO, limit: int) -> bytes:
+def read_past(file: IO[bytes], limit: int) -> bytes:
     """All of a file, or more than `limit`. One `read` would reserve the limit, however small the file."""
     data = BytesIO()
     while data.tell() <= limit and (chunk := file.read(1 << 16)):

@@ -31,7 +31,7 @@ _JOB_BLOCK = re.compile(rb'^[ \t]*job[ \t]+("[^\n]*"|[\w-]+)[ \t]*\{', re.MULTIL
 
 
 def _has(data: Any, *keys: str) -> bool:
-    return isinstance(data, dict) and any(key in data for key in keys)
+    return isinstance(data, dict) and not data.keys().isdisjoint(keys)
 
 
 def is_orch_service(data: Any) -> bool:

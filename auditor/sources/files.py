@@ -2,7 +2,6 @@
 
 # ruff: noqa: PTH100, PTH112, PTH116, PTH123 - making a Path takes longer than reading a small file
 
-import hashlib
 import os
 import stat
 import sys
@@ -24,13 +23,15 @@ STANDARD_INPUT = "<stdin>"
 class SourceFile(Struct, frozen=True):
     name: str
     data: bytes
-    sha256: str
     # Found by listing a folder, and not named by the user.
     listed: bool = False
 
-    @classmethod
-    def of(cls, name: str, data: bytes, listed: bool = False) -> "SourceFile":
-        return cls(name, data, hashlib.sha256(data).hexdigest(), listed)
+    @property
+    def sha256(self) -> str:
+        # Only a record needs it, and OpenSSL is slow to load.
+        import hashlib
+
+        return hashlib.sha256(self.data).hexdigest()
 
 
 def read_files(arguments: Sequence[str]) -> list[SourceFile]:
@@ -109,8 +110,8 @@ def _read(name: str, listed: bool) -> SourceFile:
         name, data = STANDARD_INPUT, read_past(sys.stdin.buffer, MAX_FILE_BYTES)
     else:
         note_inputs(name)
-        with open(name, "rb") as file:
+        with open(name, "rb", buffering=0) as file:
             data = read_past(file, MAX_FILE_BYTES)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(Problem("limit", f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.", name))
-    return SourceFile.of(name, data, listed)
+    return SourceFile(name, data, listed)

@@ -45,7 +45,8 @@ def walk(top: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing:
                     _require_within_limits(top, seen, len(listing.files))
                     if entry.name.startswith("."):
                         continue
-                    if os.path.isdir(entry):  # noqa: PTH112 - the entry's own test raises on a loop of links
+                    # The entry's own test needs no call, but raises on a loop of links.
+                    if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
                         if (path := folder / entry.name) not in ignored:
                             (waiting.append if entry.is_symlink() else waiting.appendleft)(path)
                     elif entry.name.lower().endswith(suffixes):

@@ -59,7 +59,8 @@ def load(
         unread = [Problem("file", f"{each.message} {each.fix}", each.file) for each in found.left_out]
         problems += [Problem("required", f"No file has {_EXPECTED}."), *dict.fromkeys(unread)]
     parts = told_apart([part for parts in read_each(readings, problems) for part in parts])
-    own = Declarations(inputs=tuple(Input(source.name, source.sha256) for source in sources))
+    recorded = () if options.is_gate else sources
+    own = Declarations(inputs=tuple(Input(source.name, source.sha256) for source in recorded))
     declared = combined([own, *parts])
 
     lint.require_usable(declared.workloads)

@@ -98,4 +98,4 @@ def _patch(folder: Path, text: str) -> SourceFile:
     """A patch's file may have any name, and be outside the folder that was asked for."""
     if os.path.isfile(folder / text):  # noqa: PTH113 - Path.is_file can raise
         return read_files([str(folder / text)])[0]
-    return SourceFile.of("patch.yaml", text.encode(errors="replace"))
+    return SourceFile("patch.yaml", text.encode(errors="replace"))

@@ -12,7 +12,7 @@ from auditor.sources.documents import SourceFile, convert, documents, read_files
 
 
 def parse(text, name="f.yaml"):
-    return documents(SourceFile.of(name, text if isinstance(text, bytes) else text.encode()))
+    return documents(SourceFile(name, text if isinstance(text, bytes) else text.encode()))
 
 
 def refusal(text, name="f.yaml"):

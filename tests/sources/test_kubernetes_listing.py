@@ -20,7 +20,7 @@ def state(tmp_path):
 
 
 def objects(text):
-    return listing.listed_objects(SourceFile.of("state", text.encode()))
+    return listing.listed_objects(SourceFile("state", text.encode()))
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

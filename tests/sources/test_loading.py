@@ -41,7 +41,7 @@ def categories(files, **options):
     ],
 )
 def test_content_decides_the_dialect(text, dialect):
-    assert recognise(documents(SourceFile.of("f", text.encode()))[0]) == dialect
+    assert recognise(documents(SourceFile("f", text.encode()))[0]) == dialect
 
 
 def test_a_folder_may_mix_dialects_and_hold_other_files(folder):

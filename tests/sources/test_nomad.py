@@ -127,7 +127,7 @@ VALUES = st.recursive(
 
 @given(VALUES, VALUES, VALUES)
 def test_any_values_are_read_or_refused(resources, config, lifecycle):
-    source = SourceFile.of("web.json", json.dumps(job(resources, config, Lifecycle=lifecycle)).encode())
+    source = SourceFile("web.json", json.dumps(job(resources, config, Lifecycle=lifecycle)).encode())
     try:
         lines = [each.origin.line for each in read(documents(source))[0].workloads]
     except InputError as error:

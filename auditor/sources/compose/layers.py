@@ -83,7 +83,7 @@ class Layers:
         if path not in self._by_path:
             sources = []
             if str(path) == "-":
-                sources = [SourceFile.of(STANDARD_INPUT, self.project.piped or b"")]
+                sources = [SourceFile(STANDARD_INPUT, self.project.piped or b"")]
             elif os.path.isfile(path):  # noqa: PTH113 - Path.is_file can raise
                 sources = read_files([str(path.relative_to(Path.cwd()) if _is_here(path) else path)])
             self.sources += sources

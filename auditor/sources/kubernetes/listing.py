@@ -80,7 +80,7 @@ def _shape(api_version: str, kind: str) -> type[Object] | None:
 
 
 def _checked(text: bytes) -> Iterator[Object]:
-    manifests = Manifests(documents(SourceFile("", text, "")))
+    manifests = Manifests(documents(SourceFile("", text)))
     if manifests.problems or manifests.findings:
         raise ValueError
     return (located.item for located in manifests.objects)

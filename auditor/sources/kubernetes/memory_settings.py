@@ -1,19 +1,15 @@
 """Settings of a pod's containers that permit more memory than their limits."""
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 import msgspec
 
 from auditor.judge.settings import declared_above
 from auditor.kubeapi.memory_settings import StartedContainer, Volume, settings_of
-from auditor.kubeapi.objects import Part, PodContainer, decode_quantity
+from auditor.kubeapi.objects import Part, decode_quantity
 from auditor.model.result import Finding
 from auditor.model.workload import Workload
-
-_TELLING_KEYS = set(StartedContainer.__struct_encode_fields__) - set(PodContainer.__struct_encode_fields__)
 
 
 class _Spec(Part, frozen=True):
@@ -22,28 +18,20 @@ class _Spec(Part, frozen=True):
     volumes: tuple[Volume, ...] = ()
 
 
-def memory_settings(data: Any, root: tuple[str, ...], workload: Workload) -> Iterator[Finding]:
+def memory_settings(spec: Any, workload: Workload) -> Iterator[Finding]:
     if not workload.limits.memory_bytes and not any(
         each.resources.memory_bytes for each in workload.containers
     ):
         return
-    written = reduce(getitem, root, data)
-    if not _may_have_settings(written):
-        return
     try:
-        spec = msgspec.convert(_without_nulls(written), _Spec, dec_hook=decode_quantity)
+        started = msgspec.convert(_without_nulls(spec), _Spec, dec_hook=decode_quantity)
     except msgspec.ValidationError:
         # The API server would refuse it, for a field that bears on no limit.
         return
     declared = {each.name: each for each in workload.containers}
-    for each in spec.init_containers + spec.containers:
+    for each in started.init_containers + started.containers:
         if each.name in declared:
-            yield from declared_above(settings_of(each, spec.volumes), workload, declared[each.name])
-
-
-def _may_have_settings(spec: Any) -> bool:
-    containers = (each for group in ("containers", "initContainers") for each in spec.get(group) or ())
-    return any(each and not _TELLING_KEYS.isdisjoint(each) for each in containers)
+            yield from declared_above(settings_of(each, started.volumes), workload, declared[each.name])
 
 
 def _without_nulls(data: Any) -> Any:

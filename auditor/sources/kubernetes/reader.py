@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import msgspec
@@ -29,7 +31,6 @@ from auditor.model.result import Finding, InputError, Problem
 from auditor.model.workload import WHOLE_POD, Container, Declarations, Manifest, Workload
 from auditor.sources.documents import Document
 from auditor.sources.kubernetes.lint import lint, stray_autoscalers, unread_kinds
-from auditor.sources.kubernetes.memory_settings import memory_settings
 from auditor.sources.kubernetes.objects import Located, Manifests
 from auditor.sources.kubernetes.placement import placement_rules
 from auditor.sources.problems import FieldPath, closest, field_name
@@ -54,7 +55,7 @@ def read(documents: list[Document], *, as_meant: bool = False) -> Declarations:
             problems += _invalid(located, maker, spec)
             manifest = Manifest(_as_json(pod_spec(maker)), rules)
             workloads.append(replace(_workload(located, maker, spec, name, scalers), manifest=manifest))
-            findings += memory_settings(located.data, pod_spec_path(maker), workloads[-1])
+            findings += _memory_settings(reduce(getitem, pod_spec_path(maker), located.data), workloads[-1])
         except QuantityRangeError as error:
             problems.append(located.problem("range", f"The containers of {name}: {error}"))
         findings += lint(located, maker, name)
@@ -63,6 +64,14 @@ def read(documents: list[Document], *, as_meant: bool = False) -> Declarations:
     objects = manifests.objects
     findings += (*unread_kinds(objects), *stray_autoscalers(objects, scalers), *_unapplied(objects))
     return Declarations(tuple(workloads), tuple(findings))
+
+
+def _memory_settings(spec: Any, workload: Workload) -> Iterator[Finding]:
+    containers = (each for group in ("containers", "initContainers") for each in spec.get(group) or ())
+    if any(each and each.keys() & {"command", "args", "env", "volumeMounts"} for each in containers):
+        from auditor.sources.kubernetes.memory_settings import memory_settings
+
+        yield from memory_settings(spec, workload)
 
 
 def _as_json(part: object) -> bytes:

@@ -60,7 +60,7 @@ def test_deploy_files_agree_with_orch(row, read):
 @recorded("services.jsonl")
 def test_service_json_agrees_with_orch(row):
     def reading():
-        return reader.read_services(documents(SourceFile.of("s.json", row["json"].encode())))
+        return reader.read_services(documents(SourceFile("s.json", row["json"].encode())))
 
     if not row["ok"]:
         assert_refused_as(row, reading)

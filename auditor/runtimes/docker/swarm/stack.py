@@ -76,7 +76,7 @@ class Stack:
         program = Program(self._lab, self._options, "`docker stack config`", {})
         finished = program.run(command, project.directory, piped)
         if finished.status == 0:
-            printed = documents(SourceFile.of(program.name, finished.stdout.encode()))
+            printed = documents(SourceFile(program.name, finished.stdout.encode()))
             services: Mapping[str, Any] = (printed[0].data.get("services") if printed else None) or {}
             return services
         check_in_sight(self._docker, project)
