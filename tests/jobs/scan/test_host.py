@@ -42,16 +42,17 @@ def test_a_plain_scan_sends_only_gets_and_writes_nothing(engine, scan, compose_f
     assert not os.path.lexists(os.environ["XDG_STATE_HOME"])
 
 
-def test_a_plain_scan_loads_nothing_that_can_make_things(engine):
+@pytest.mark.parametrize(("options", "unneeded"), [([], set()), (["--no-discover"], {"yaml"})])
+def test_a_plain_scan_loads_nothing_that_can_make_things(engine, options, unneeded):
     engine.run("web", PidsLimit=10)
-    script = (
-        "import sys; from auditor.cli.main import run; run(['scan', '--format=json']); print(*sys.modules)"
-    )
+    arguments = ["scan", "--format=json", *options]
+    script = f"import sys; from auditor.cli.main import run; run({arguments}); print(*sys.modules)"
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     loaded = set(output.splitlines()[-1].split())
 
     assert '"enforced"' in output
     assert not loaded & {"auditor.lab.session", "auditor.lab.journal", "auditor.lab.reaper", "rich"}
+    assert not loaded & unneeded
 
 
 def test_those_without_limits_come_first_and_fail_when_required(engine, auditor, scan):
