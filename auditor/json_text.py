@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from auditor.model.record import Record
 from auditor.model.result import Result
 
-# Past this many, each replica has one line. Indenting them doubles a record, and nobody reads it by eye.
+# Past this many, each replica has one line. Indented, a record is 60% larger, and nobody reads it by eye.
 MOST_INDENTED = 1000
 
 

@@ -18,7 +18,8 @@ def importing(*modules: str) -> Iterator[None]:
     thread = Thread(target=work)
     # A tight limit on processes leaves no room for a thread.
     with suppress(RuntimeError):
-        thread.start()
+        if modules:
+            thread.start()
     try:
         yield
     finally:

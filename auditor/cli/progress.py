@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,7 @@ _REDRAW_SECONDS = 0.1
 _TERMINAL_DELAY_SECONDS = 0.4
 # A log keeps every line, so it gets few.
 _LOG_SECONDS = 2.0
-_kept: list[object] = [None]
+_kept: list[object] = []
 
 
 @contextmanager
@@ -29,7 +28,12 @@ def command_line() -> Iterator["Caller"]:
     from auditor.jobs.recording import Caller
 
     with progress() as show:
-        yield Caller(show, say, ("auditor", *map(masked, sys.argv[1:])), keep=partial(_kept.__setitem__, 0))
+        yield Caller(show, say, ("auditor", *map(masked, sys.argv[1:])), keep=_keep)
+
+
+def _keep(things: object) -> None:
+    """Only the last job's, so that a process which runs many does not grow."""
+    _kept[:] = [things]
 
 
 @contextmanager

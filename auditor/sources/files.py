@@ -1,7 +1,5 @@
 """The bytes behind a command's FILE arguments."""
 
-# ruff: noqa: PTH100, PTH112, PTH116, PTH123 - making a Path takes longer than reading a small file
-
 import os
 import stat
 import sys
@@ -55,12 +53,12 @@ def read_listed(names: Mapping[str, bool], earlier: Sequence[Problem]) -> list[S
     sources: dict[str | None, SourceFile] = {}
     problems, listed_bytes = list(earlier), 0
     for name, listed in names.items():
-        identity = None if name == "-" else os.path.abspath(name)
+        identity = None if name == "-" else os.path.abspath(name)  # noqa: PTH100 - for its speed
         if identity in sources and (listed or not sources[identity].listed):
             continue
         try:
             # Opening a pipe would wait for ever.
-            if listed and not stat.S_ISREG(os.stat(name).st_mode):
+            if listed and not stat.S_ISREG(os.stat(name).st_mode):  # noqa: PTH116 - for its speed
                 raise InputError(Problem("file", "Cannot read it: it is not a regular file.", name))
             sources[identity] = _read(name, listed)
             listed_bytes += len(sources[identity].data) if listed else 0
@@ -84,12 +82,12 @@ def start_of(data: bytes) -> bytes:
 
 
 def is_folder(argument: str) -> bool:
-    return argument != "-" and os.path.isdir(argument)  # Path.is_dir can raise
+    return argument != "-" and os.path.isdir(argument)  # noqa: PTH112 - Path.is_dir can raise
 
 
 def absolute(name: str | Path) -> Path:
     """As Compose makes it, without following links."""
-    return Path(os.path.abspath(name))
+    return Path(os.path.abspath(name))  # noqa: PTH100
 
 
 def _no_manifests(folder: str) -> Problem:
@@ -110,7 +108,7 @@ def _read(name: str, listed: bool) -> SourceFile:
         name, data = STANDARD_INPUT, read_past(sys.stdin.buffer, MAX_FILE_BYTES)
     else:
         note_inputs(name)
-        with open(name, "rb", buffering=0) as file:
+        with open(name, "rb", buffering=0) as file:  # noqa: PTH123 - for its speed
             data = read_past(file, MAX_FILE_BYTES)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(Problem("limit", f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.", name))

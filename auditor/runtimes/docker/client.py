@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from auditor.lab.errors import RefusedError
@@ -24,6 +24,10 @@ class _ExecState(Reply, frozen=True):
 class Executed(NamedTuple):
     exit_code: int | None
     output: str
+
+
+def _inspection_path(container_id: str) -> str:
+    return f"/containers/{container_id}/json"
 
 
 class Engine:
@@ -48,7 +52,12 @@ class Engine:
         return self.api.get("/containers/json", list[ListedContainer], query)
 
     def inspect(self, container_id: str) -> Inspection:
-        return self.api.get(f"/containers/{container_id}/json", Inspection)
+        return self.api.get(_inspection_path(container_id), Inspection)
+
+    def inspect_quickly(self, container_ids: Iterable[str]) -> dict[str, Inspection]:
+        """Those that are answered at once and well."""
+        ids = {_inspection_path(each): each for each in container_ids}
+        return {ids[path]: answer for path, answer in self.api.get_quickly(list(ids), Inspection).items()}
 
     def create(self, name: str, body: Mapping[str, object]) -> Created:
         """A refusal of the settings has status 400."""

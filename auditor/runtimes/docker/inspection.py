@@ -50,8 +50,8 @@ def inspect(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:
 def _inspected_quickly(engine: Engine, instances: Sequence[Instance]) -> dict[int, Inspection | EngineError]:
     if engine.host.endpoint.is_remote or len(instances) < _MANY:
         return {}
-    paths = {f"/containers/{each.id}/json": index for index, each in enumerate(instances) if each.id}
-    return {paths[path]: answer for path, answer in engine.api.get_quickly(list(paths), Inspection).items()}
+    places = {each.id: index for index, each in enumerate(instances) if each.id}
+    return {places[container_id]: answer for container_id, answer in engine.inspect_quickly(places).items()}
 
 
 def read_kernel(engine: Engine, instances: Sequence[Instance]) -> list[Instance]:

@@ -42,13 +42,19 @@ def _candidates() -> list[Program]:
 
 def ask_for_json(ask: Callable[[Program], Answer]) -> Answer:
     """Ask the program that `find_compose` gives. One that answers in JSON is spared the search's probe."""
+    answers = {} if _search_key() in _found else _ask_in_turn(ask)
+    program = tuple(find_compose())
+    return answers.get(program) or ask(program)
+
+
+def _ask_in_turn(ask: Callable[[Program], Answer]) -> dict[Program, Answer]:
     answers: dict[Program, Answer] = {}
-    key = _search_key()
-    candidates = [] if key in _found else _candidates()
+    key, candidates = _search_key(), _candidates()
     # The probe passes over a program that cannot be run.
     with suppress(OSError):
         for candidate in candidates:
-            with _one_for_all() if candidate[1:] and candidates[1:] else nullcontext():
+            is_plug_in_with_rivals = len(candidate) > 1 and len(candidates) > 1
+            with _one_for_all() if is_plug_in_with_rivals else nullcontext():
                 if key in _found:
                     break
                 if (key, candidate) in _refused:
@@ -59,8 +65,7 @@ def ask_for_json(ask: Callable[[Program], Answer]) -> Answer:
                 if status != _CLI_USAGE_STATUS:
                     break
                 _refused.add((key, candidate))
-    program = tuple(find_compose())
-    return answers.get(program) or ask(program)
+    return answers
 
 
 @contextmanager

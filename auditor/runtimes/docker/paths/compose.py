@@ -166,8 +166,10 @@ class _Project:
         return by_service
 
     def _start(self, service: ReplicaGroup, containers: list[Found]) -> Iterator[Instance]:
+        hops = self._hops(service)
+
         def start(index: int) -> Instance:
-            return started(self._lab, service.nth(index), containers[index].id, self._hops(service))
+            return started(self._lab, service.nth(index), containers[index].id, hops)
 
         return self._lab.session.workers.map(start, range(len(containers)))
 
